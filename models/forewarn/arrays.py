@@ -1,0 +1,37 @@
+"""Array types and the few array helpers that every part shares."""
+
+from typing import Any, TypeAlias
+
+import numpy as np
+from numpy.typing import NDArray
+
+Ints: TypeAlias = NDArray[np.int64]
+Floats: TypeAlias = NDArray[np.float64]
+Bools: TypeAlias = NDArray[np.bool_]
+
+# What a stateful part saves: named arrays, JSON values, and the states of its own parts.
+State: TypeAlias = dict[str, Any]
+
+
+def grown(array: Ints, length: int, fill: int = 0) -> Ints:
+    """Return the array with room for `length` rows, doubling so that growth is amortised."""
+    if length <= len(array):
+        return array
+    larger = np.full((max(length, 2 * len(array)), *array.shape[1:]), fill, np.int64)
+    larger[: len(array)] = array
+    return larger
+
+
+def ranges(starts: Ints, sizes: Ints) -> Ints:
+    """Concatenate the ranges [start, start + size).
+
+    >>> ranges(np.array([5, 0]), np.array([2, 3])).tolist()
+    [5, 6, 0, 1, 2]
+    """
+    indices: Ints = np.repeat(starts - offsets(sizes)[:-1], sizes) + np.arange(sizes.sum())
+    return indices
+
+
+def offsets(sizes: Ints) -> Ints:
+    """Where each of consecutive blocks starts, and where the last one ends."""
+    return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))

@@ -1,0 +1,56 @@
+"""The decorator that makes a function a Numba kernel, cached on disk.
+
+Kernels never allocate: their callers hand them every array. That lets them run without reference counting, which
+would otherwise cost more than the work whenever one kernel passes a tuple of arrays to another.
+"""
+
+import hashlib
+import logging
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+import numba
+from numba.core import event
+
+_Function = TypeVar("_Function", bound=Callable[..., Any])
+
+_log = logging.getLogger(__name__)
+
+
+def _digest_of_kernels() -> str:
+    sources = (path.read_bytes() for path in sorted(Path(__file__).parent.rglob("*.py")))
+    return hashlib.sha256(b"".join(text for text in sources if b"@kernel" in text or b"Final" in text)).hexdigest()[:12]
+
+
+# Numba checks only a kernel's own file before it trusts its cache, but kernels inline other files' kernels and constants.
+_DIGEST = _digest_of_kernels()
+
+
+def kernel(function: _Function) -> _Function:
+    """Compile on first use."""
+    function.__qualname__ += f"_{_DIGEST}"
+    compiled = numba.njit(nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function)
+    try:
+        compiled.enable_caching()
+    except RuntimeError:
+        _Announcer.message = "Compiling kernels. Set NUMBA_CACHE_DIR to a writable folder, or every start will do this."
+    return cast(_Function, compiled)
+
+
+class _Announcer(event.Listener):  # type: ignore[misc]
+    """Says once that the pause is compilation."""
+
+    message = "Compiling kernels for this machine. This happens once and takes up to half a minute."
+    announced = False
+
+    def on_start(self, started: Any) -> None:
+        if not self.announced and started.data["dispatcher"].py_func.__qualname__.endswith(_DIGEST):
+            self.announced = True
+            _log.info(self.message)
+
+    def on_end(self, ended: Any) -> None:
+        pass
+
+
+event.register("numba:compile", _Announcer())

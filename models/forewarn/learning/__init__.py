@@ -1,0 +1,1 @@
+"""From history to a model: candidates, selection, validation and backtests."""

@@ -1,0 +1,12 @@
+"""Stated limits. Input past one is refused with a message that names it."""
+
+from typing import Final
+
+MAX_RECORD_BYTES: Final = 1 << 20
+MAX_NAME_BYTES: Final = 1 << 10
+MAX_STEPS: Final = 8
+MAX_REQUIRED_COUNT: Final = 1_000
+MAX_EVENT_NAMES: Final = 65_535
+MAX_ENTITIES: Final = 1_000_000
+MAX_LIVE_PAIRS: Final = 250_000
+SEARCH_BUDGET: Final = 100_000

@@ -1,0 +1,1 @@
+"""Observations: the columnar batch, and how files and records become one."""

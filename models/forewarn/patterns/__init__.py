@@ -1,0 +1,1 @@
+"""The pattern language, its file, recognition and alerts."""
