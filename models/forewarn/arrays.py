@@ -35,3 +35,8 @@ def ranges(starts: Ints, sizes: Ints) -> Ints:
 def offsets(sizes: Ints) -> Ints:
     """Where each of consecutive blocks starts, and where the last one ends."""
     return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
+
+
+def widened(rows: Ints, width: int) -> Ints:
+    """A copy cut, or padded with zeros, to `width` columns."""
+    return np.pad(rows[:, :width], ((0, 0), (0, max(width - rows.shape[1], 0))))

@@ -1,0 +1,177 @@
+"""The engine: observations and "the time is now t" go in, alerts come out. It has no I/O and no clock of its own.
+
+Invariants:
+- An observation waits until its entity's clock reaches it, so an instant is always processed whole.
+- Nothing at or before an entity's `decided` time is accepted.
+- Results depend on the observations and on the final clock, never on how they were cut into calls.
+"""
+
+from collections.abc import Mapping
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from forewarn.agenda import Agenda, Clock
+from forewarn.arrays import Bools, Ints, State
+from forewarn.durations import NEVER
+from forewarn.entities import Entities
+from forewarn.limits import MAX_ENTITIES, MAX_EVENT_NAMES
+from forewarn.names import NO_ROOM, Names, ranks
+from forewarn.observations.batch import Batch
+from forewarn.observations.rows import ENTITY, EVENT, READINGS, TIME, order_ties, select_readings
+from forewarn.patterns.alerts import Alerts
+from forewarn.patterns.lines import Outcome
+from forewarn.patterns.model import Model
+from forewarn.patterns.plan import RULE, Plan
+from forewarn.patterns.recogniser import Recogniser
+from forewarn.transitions.counts import TransitionCounts
+
+OVER_LIMIT = f"the limit of {MAX_ENTITIES:,} entities or {MAX_EVENT_NAMES:,} event names is reached."
+
+# Each entity's events of one step stay in memory until the step ends, and so do the step's matches.
+_ROWS_IN_A_STEP = 1 << 16
+
+
+class Refused(NamedTuple):
+    """Which rows of a batch were not accepted."""
+
+    late: Bools
+    over_limit: Bools
+
+
+class Engine:
+    def __init__(self, model: Model, count_transitions: bool = True) -> None:
+        self.plan = Plan(model)
+        self.now = NEVER
+        self.entities = Entities()
+        self.events = Names(MAX_EVENT_NAMES)
+        self.waiting = Agenda(READINGS + len(self.plan.readings))
+        self.transitions = TransitionCounts()
+        self.recogniser = Recogniser(self.plan, self.entities)
+        self.alerts = Alerts(self.plan)
+        self._count_transitions = count_transitions
+        self._forget = model.forget_after
+        self._event_rank = np.zeros(1, np.int64)
+        self._swept = NEVER
+
+    @property
+    def next_due(self) -> int:
+        """The earliest time at which `advance` may have something to do."""
+        return min(self.waiting.next_due, self.recogniser.next_due, self.alerts.next_due)
+
+    def accept(self, batch: Batch) -> Refused:
+        """Take observations in any order. They wait for `advance`."""
+        rows = np.empty((len(batch), READINGS + len(self.plan.readings)), np.int64)
+        rows[:, TIME] = batch.time
+        rows[:, ENTITY] = entity = self.entities.encode(batch.entity, batch.entities)
+        rows[:, EVENT] = event = self.events.encode(batch.event, batch.events)
+        for column, name in enumerate(self.plan.readings, READINGS):
+            rows.view(np.float64)[:, column] = batch.readings.get(name, np.nan)
+        self._know_new_events()
+        over_limit = (entity == NO_ROOM) | (event == NO_ROOM)
+        late = (batch.time <= self.entities.decided.take(entity, mode="clip")) & ~over_limit
+        if late.any() or over_limit.any():
+            rows = rows[~(late | over_limit)]
+        self.entities.expect(rows)
+        self.waiting.add(rows)
+        return Refused(late, over_limit)
+
+    def advance(self, now: int, behind: Mapping[str, int] | None = None) -> Outcome:
+        """Process all that is due by `now`. An entity in `behind` has only reached its own time, given there."""
+        self.now = max(self.now, now)
+        clock = self._clock(behind or {})
+        rows = order_ties(self.waiting.take_due(clock), self._event_rank)
+        times, start = np.ascontiguousarray(rows[:, TIME]), 0
+        results: list[tuple[Ints, Ints]] = []
+        while start < len(rows):
+            # A step is never longer than `forget`, so an entity can only be forgotten before its first row in it.
+            last = min(times[min(start + _ROWS_IN_A_STEP, len(rows)) - 1], times[start] + self._forget)
+            end = int(np.searchsorted(times, last, side="right"))
+            results += self._forget_those_returning(rows[start:end])
+            results.append(self._step(rows[start:end], clock.no_later_than(int(last))))
+            start = end
+        results.append(self._step(rows[:0], clock))
+        changes, matches = (np.concatenate(parts) for parts in zip(*results, strict=True))
+        outcome = self._outcome(changes, matches)
+        if self.now - self._swept > self._forget // 8:
+            self._sweep(clock)
+        return outcome
+
+    def open_alerts(self) -> Outcome:
+        """The alerts that are firing now, as their opening lines."""
+        return self._outcome(self.alerts.openings(), np.empty((0, self.plan.match_width), np.int64))
+
+    def state(self) -> State:
+        """Everything that `restore` needs, sharing no memory with the engine."""
+        return {
+            "now": self.now,
+            "entities": self.entities.state(),
+            "events": self.events.by_code.copy(),
+            "waiting": self.waiting.rows(),
+            "readings": self.plan.readings,
+            "transitions": self.transitions.state(),
+            "recogniser": self.recogniser.state(),
+            "alerts": self.alerts.state(),
+        }
+
+    @classmethod
+    def restore(cls, model: Model, state: State) -> Self:
+        """The model may differ from the one that the state was saved under."""
+        engine = cls(model)
+        engine.now = state["now"]
+        engine.entities.restore(state["entities"])
+        engine.events = Names(MAX_EVENT_NAMES, state["events"])
+        engine._know_new_events()
+        engine.waiting.add(select_readings(state["waiting"], READINGS, state["readings"], engine.plan.readings))
+        engine.transitions.restore(state["transitions"])
+        engine.recogniser.restore(state["recogniser"], engine.now)
+        engine.alerts.restore(state["alerts"], engine.now)
+        return engine
+
+    def _step(self, rows: Ints, clock: Clock) -> tuple[Ints, Ints]:
+        if self._count_transitions:
+            self.transitions.update(rows, self.entities.born)
+        matches = self.recogniser.advance(rows, clock)
+        changes = self.alerts.advance(matches, clock)
+        self.entities.see(rows)
+        self.entities.decide(changes)
+        if len(self.plan.waits) > len(self.plan.patterns):
+            matches = matches.compress(matches[:, RULE] < len(self.plan.patterns), axis=0)
+        return changes, matches
+
+    def _outcome(self, changes: Ints, matches: Ints) -> Outcome:
+        return Outcome(changes, matches, self.alerts.labels, self.entities.names.by_code, self.events.by_code)
+
+    def _clock(self, behind: Mapping[str, int]) -> Clock:
+        if not behind:
+            return Clock(self.now)
+        codes, times = self.entities.names.find(list(behind)), np.fromiter(behind.values(), np.int64)
+        own = np.full(len(self.entities.born), self.now)
+        own[codes[codes >= 0]] = np.minimum(times[codes >= 0], self.now)
+        return Clock(self.now, own)
+
+    def _know_new_events(self) -> None:
+        if len(self.events) >= len(self._event_rank):
+            self._event_rank = np.append(ranks(self.events.by_code) + 1, 0)
+            self.recogniser.know_events(self.events.by_code)
+
+    def _forget_those_returning(self, rows: Ints) -> list[tuple[Ints, Ints]]:
+        """Forget on the spot what a sweep would have, had the clock stopped just before each entity came back."""
+        entities, back = self.entities.back_after(rows, self._forget)
+        if not len(entities):
+            return []
+        own = np.full(len(self.entities.born), NEVER)
+        own[entities] = back - 1
+        result = self._step(rows[:0], Clock(int(back.max()) - 1, own))
+        forgotten = ~self.alerts.has_open_alert(entities)
+        self.entities.born[entities[forgotten]] = back[forgotten]
+        return [result]
+
+    def _sweep(self, clock: Clock) -> None:
+        """Free the memory and the codes of entities that have been silent for `forget`."""
+        self._swept = self.now
+        silent = self.entities.silent_for(clock, self._forget)
+        if len(silent) and len(silent := silent[~self.alerts.has_open_alert(silent)]):
+            self.recogniser.forget(silent)
+            self.transitions.forget(silent)
+            self.entities.forget(silent)

@@ -1,0 +1,67 @@
+"""Names to the codes that the engine's arrays use."""
+
+from collections.abc import Iterable, Sequence
+from itertools import repeat
+from typing import Final
+
+import numpy as np
+
+from forewarn.arrays import Ints
+
+NO_ROOM: Final = -2
+
+
+class Names:
+    """At most `limit` names. The code of a released name is used again."""
+
+    def __init__(self, limit: int, by_code: Sequence[str] = ()) -> None:
+        self.by_code = list(by_code)  # Empty where a code is free.
+        self._limit = limit
+        self._codes = {name: code for code, name in enumerate(by_code) if name}
+        self._free = [code for code, name in enumerate(by_code) if not name]
+
+    def __len__(self) -> int:
+        return len(self._codes)
+
+    def codes(self) -> Iterable[int]:
+        return self._codes.values()
+
+    def find(self, names: Sequence[str]) -> Ints:
+        """NO_ROOM for a name that is not known."""
+        return np.fromiter(map(self._codes.get, names, repeat(NO_ROOM)), np.int64, len(names))
+
+    def encode(self, column: Ints, names: Sequence[str]) -> Ints:
+        """Recode a batch's column, adding its new names while there is room. A code of −1 stays."""
+        is_used = np.zeros(len(names) + 1, np.bool_)
+        is_used[column] = True
+        used = np.flatnonzero(is_used[:-1])
+        used_names = names if len(used) == len(names) else [names[place] for place in used.tolist()]
+        codes = self.find(used_names)
+        for place in np.flatnonzero(codes == NO_ROOM)[: self._limit - len(self)].tolist():
+            codes[place] = self._add(used_names[place])
+        recoded = np.empty(len(names) + 1, np.int64)
+        recoded[used], recoded[-1] = codes, -1
+        return recoded.take(column)
+
+    def release(self, codes: Ints) -> None:
+        # A new list, because results already handed out still read the old one.
+        self.by_code = self.by_code.copy()
+        for code in codes.tolist():
+            del self._codes[self.by_code[code]]
+            self.by_code[code] = ""
+            self._free.append(code)
+
+    def _add(self, name: str) -> int:
+        if not self._free:
+            self._free.append(len(self.by_code))
+            self.by_code.append("")
+        code = self._codes[name] = self._free.pop()
+        self.by_code[code] = name
+        return code
+
+
+def ranks(names: Sequence[str]) -> Ints:
+    """The place of each name in alphabetical order, from 0."""
+    rank = np.empty(len(names), np.int64)
+    rank[sorted(range(len(names)), key=names.__getitem__)] = np.arange(len(names))
+    return rank

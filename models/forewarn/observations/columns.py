@@ -1,0 +1,150 @@
+"""From Arrow columns to a batch. Every reader ends here, so names, times and readings mean the same in all of them."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from forewarn.arrays import Floats, Ints
+from forewarn.errors import InputError, listed, quoted
+from forewarn.limits import MAX_NAME_BYTES
+from forewarn.observations.batch import NO_EVENT, Batch
+from forewarn.observations.times import parse_times
+
+SOLE_ENTITY = "plant"
+
+_MISSING_MARKS = frozenset(("", "-", "na", "n/a", "#n/a", "null", "none"))
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Where a source keeps each part of an observation. A field left None has its plain name, and may be absent."""
+
+    time: str = "time"
+    entity: str | None = None
+    event: str | None = None
+    readings: tuple[str, ...] = ()
+    timezone: str = "UTC"
+
+    @property
+    def fields(self) -> tuple[str, ...]:
+        return (self.time, self.entity or "entity", self.event or "event", *self.readings)
+
+    def find_columns(self, header: Sequence[str]) -> list[int | None]:
+        """The place of each of `fields` in a header. Case and padding matter only to tell two columns apart."""
+        places = []
+        for field in self.fields:
+            found = [place for place, name in enumerate(header) if name == field] or [
+                place for place, name in enumerate(header) if name.strip().casefold() == field.casefold()
+            ]
+            if len(found) > 1:
+                raise InputError(f"{len(found)} columns are named {quoted(field)}. Rename all but one.")
+            places.append(found[0] if found else None)
+        for part, place in zip(("time", "entity", "event"), places, strict=False):
+            if place is None and getattr(self, part):
+                raise InputError(
+                    f"no column is named {quoted(getattr(self, part))}. The columns are {listed(header)}. "
+                    f"Name the {part} column with --{part}, or under `fields` in a configuration."
+                )
+        return places
+
+
+class Rejection(NamedTuple):
+    """Why a row was not taken: `reason` is one of a few words, for counting; `message` is for a person."""
+
+    reason: str
+    message: str
+
+
+class Decoded(NamedTuple):
+    """The rows that could be read, the place of each in the input, and by place what is wrong with the others."""
+
+    batch: Batch
+    places: Ints
+    rejections: dict[int, Rejection]
+
+    @classmethod
+    def concatenate(cls, parts: Sequence["Decoded"]) -> "Decoded":
+        places = np.concatenate([np.empty(0, np.int64), *(part.places for part in parts)])
+        rejections = {place: why for part in parts for place, why in part.rejections.items()}
+        return cls(Batch.concatenate([part.batch for part in parts]), places, rejections)
+
+    def placed_at(self, places: Ints) -> "Decoded":
+        """Renumber a part of an input whose rows came from `places` in the whole."""
+        return Decoded(self.batch, places[self.places], {int(places[row]): why for row, why in self.rejections.items()})
+
+
+def decode_columns(columns: Sequence[pa.Array | pa.ChunkedArray | None], layout: Layout) -> Decoded:
+    """Read the columns that hold `layout.fields`; None stands for one that is absent."""
+    times, entities, events, *values = (
+        column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column for column in columns
+    )
+    time, faults = parse_times(times, layout.timezone)
+    rejections = {row: Rejection("time", message) for row, message in faults.items()}
+    entity, entity_names = np.zeros(len(time), np.int64), [SOLE_ENTITY]
+    event, event_names = np.full(len(time), NO_EVENT), list[str]()
+    if entities is not None:
+        entity, entity_names = _encode_names(entities, rejections)
+        for row in np.flatnonzero(entity < 0).tolist():
+            rejections.setdefault(row, Rejection("entity", f"the entity ({quoted(layout.fields[1])}) is missing."))
+    if events is not None:
+        event, event_names = _encode_names(events, rejections)
+    readings = {
+        name: _parse_reading(name, column, rejections)
+        for name, column in zip(layout.readings, values, strict=True)
+        if column is not None
+    }
+    batch, places = Batch(time, entity, event, entity_names, event_names, readings), np.arange(len(time))
+    if rejections:
+        places = np.delete(places, list(rejections))
+        batch = batch[places]
+    return Decoded(batch, places, rejections)
+
+
+def decode_table(table: pa.Table, layout: Layout) -> Decoded:
+    try:
+        places = layout.find_columns(table.column_names)
+        return decode_columns([None if place is None else table.column(place) for place in places], layout)
+    except pa.ArrowException as error:
+        raise InputError(f"a column has a type that cannot be read as a time, name or number: {error}") from None
+
+
+def first_fault(rejections: Mapping[int, Rejection]) -> tuple[int, str]:
+    """The place of the first rejection, and a message that also counts the others."""
+    place = min(rejections)
+    more = f" {len(rejections) - 1:,} later rows cannot be read either." if len(rejections) > 1 else ""
+    return place, rejections[place].message + more
+
+
+def _encode_names(column: pa.Array, rejections: dict[int, Rejection]) -> tuple[Ints, list[str]]:
+    """An empty or missing name gets NO_EVENT."""
+    encoded = pc.dictionary_encode(column.cast(pa.string()), null_encoding="encode")
+    codes = encoded.indices.to_numpy().astype(np.int64)
+    names = encoded.dictionary.to_pylist()
+    sizes = pc.binary_length(encoded.dictionary).to_numpy(zero_copy_only=False)
+    usable = (sizes > 0) & (sizes <= MAX_NAME_BYTES)
+    if usable.all():
+        return codes, names
+    for row in np.flatnonzero((sizes > MAX_NAME_BYTES)[codes]).tolist():
+        rejections[row] = Rejection("limit", f"the name {quoted(names[codes[row]])} is longer than the limit of 1 KiB.")
+    recoded = np.where(usable, np.cumsum(usable) - 1, NO_EVENT)
+    return recoded[codes], [name for name, kept in zip(names, usable, strict=True) if kept]
+
+
+def _parse_reading(name: str, column: pa.Array, rejections: dict[int, Rejection]) -> Floats:
+    try:
+        values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+    except pa.ArrowInvalid:
+        values = np.full(len(column), math.nan)
+        for row, text in enumerate(column.to_pylist()):
+            if text is not None and text.strip().casefold() not in _MISSING_MARKS:
+                try:
+                    values[row] = float(text)
+                except ValueError:
+                    message = f"{quoted(text)} in {quoted(name)} is not a number such as 1234.5."
+                    rejections.setdefault(row, Rejection("reading", message))
+    return np.where(np.isfinite(values), values, math.nan)

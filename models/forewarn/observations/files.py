@@ -1,0 +1,98 @@
+"""Whole files: CSV, JSON Lines and Parquet, plain or gzipped."""
+
+import gzip
+import logging
+import re
+import zlib
+from collections.abc import Iterable
+from os import PathLike
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from forewarn.errors import InputError
+from forewarn.observations.batch import Batch
+from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, decode_table, first_fault
+from forewarn.observations.csv_text import decode_csv, find_header
+from forewarn.observations.json_records import decode_json
+
+_log = logging.getLogger(__name__)
+
+GZIP_MAGIC = b"\x1f\x8b"
+PARQUET_MAGIC = b"PAR1"
+
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*[{\[]\s*[\"{}]")
+_UNREADABLE_STARTS = {
+    b"\xff\xfe": "this is UTF-16 text. Save it as UTF-8.",
+    b"\xfe\xff": "this is UTF-16 text. Save it as UTF-8.",
+    b"PK\x03\x04": "this is a workbook or a zip archive. Save it as CSV in UTF-8.",
+}
+
+
+def read_files(paths: Iterable[str | PathLike[str]], layout: Layout | None = None) -> Batch:
+    """Read files as one log, in time order. A row that cannot be read is an error."""
+    batches = []
+    for path in map(Path, paths):
+        (batch, _, rejections), unit = decode_file(path, layout or Layout())
+        if rejections:
+            place, message = first_fault(rejections)
+            raise InputError(f"{path}, {unit} {place}: {message}")
+        if len(batch) and list(batch.entities) == [SOLE_ENTITY]:
+            _log.warning(f"{path}: all rows are one entity, {SOLE_ENTITY!r}. Name an entity column with --entity.")
+        if len(batch) and not batch.events:
+            _log.warning(f"{path}: no row has an event. Name the event column with --event.")
+        batches.append(batch)
+    whole = Batch.concatenate(batches)
+    if len(whole) and not whole.events:
+        raise InputError("The input has no events.")
+    return whole.in_time_order()
+
+
+def decode_file(path: Path, layout: Layout) -> tuple[Decoded, str]:
+    """Also say whether places, which count from 1, are of a "line" or a "row"."""
+    try:
+        content = path.read_bytes()
+        if content.startswith(GZIP_MAGIC):
+            content = gzip.decompress(content)
+        if content.startswith(PARQUET_MAGIC):
+            return _shifted(_decode_parquet(content, layout), 1), "row"
+        return _decode_text(content, layout), "line"
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: this is not text in UTF-8. Save it as UTF-8.") from None
+    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
+        raise InputError(f"{path}: {getattr(error, 'strerror', None) or f'the file is damaged: {error}'}.") from None
+
+
+def is_json(start: bytes) -> bool:
+    return _JSON_START.match(start) is not None
+
+
+def check_is_utf8(start: bytes) -> None:
+    for magic, message in _UNREADABLE_STARTS.items():
+        if start.startswith(magic):
+            raise InputError(message)
+
+
+def _decode_text(content: bytes, layout: Layout) -> Decoded:
+    check_is_utf8(content)
+    if not content or content.isspace():
+        raise InputError("the file is empty.")
+    if is_json(content):
+        lines = content.splitlines()
+        filled = [number for number, line in enumerate(lines, 1) if line.strip()]
+        return decode_json([lines[number - 1] for number in filled], layout).placed_at(np.array(filled))
+    header = find_header(content, layout)
+    return _shifted(decode_csv(content[header.size :], header, layout), header.lines + 1)
+
+
+def _decode_parquet(content: bytes, layout: Layout) -> Decoded:
+    from pyarrow.parquet import ParquetFile  # Slow to import, and most runs do not need it.
+
+    return decode_table(ParquetFile(pa.BufferReader(content)).read(), layout)
+
+
+def _shifted(decoded: Decoded, by: int) -> Decoded:
+    return Decoded(decoded.batch, decoded.places + by, {place + by: why for place, why in decoded.rejections.items()})

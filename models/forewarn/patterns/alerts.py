@@ -1,0 +1,228 @@
+"""The life of alerts: a match opens one, and an onset, an `until` event or time ends it.
+
+Invariants:
+- One alert is open for each (entity, subject). The subject is the predicted event, or else the pattern.
+- Every open alert with an end has a timer at or before that end.
+- Within an instant the order is matches, onsets, expiries, which is the order of rules in the plan.
+"""
+
+from typing import Final, NamedTuple
+
+import numpy as np
+
+from forewarn.agenda import Agenda, Clock
+from forewarn.arrays import Bools, Ints, State, widened
+from forewarn.durations import FOREVER
+from forewarn.hashtable import EMPTY, KEY, build_table, locate
+from forewarn.jit import kernel
+from forewarn.observations.rows import ENTITY, TIME
+from forewarn.patterns.language import DEFAULT_HOLD, Pattern
+from forewarn.patterns.plan import RULE, Plan
+
+STATUSES = ("firing", "confirmed", "expired")
+FIRING: Final = 0
+CONFIRMED: Final = 1
+EXPIRED: Final = 2
+
+# Columns of an alert. A change of status is a copy of that row, with a time in place of the key.
+STATUS: Final = 2
+OPENED: Final = 3
+END: Final = 4
+MATCHES: Final = 5
+_LAST_MATCH: Final = 6
+OPENING: Final = 7  # The opening match's rule and evidence, then the latest match's.
+
+# Columns of what a rule does to its subject's alert.
+_BECOMES: Final = 0
+_SUBJECT: Final = 1
+_LASTS: Final = 2
+_EXTENDS: Final = 3
+
+# Columns of a timer, after its time and entity.
+_TIMED_SUBJECT: Final = 2
+_TIMED_OPENING: Final = 3
+
+
+class Label(NamedTuple):
+    """What an alert says of the pattern behind it. It is saved with the alert, which may outlive the pattern."""
+
+    pattern: str
+    steps: tuple[str, ...]
+    target: str | None
+    soonest: int
+    lead: int
+
+    @property
+    def subject(self) -> tuple[str, str]:
+        return ("pattern", self.pattern) if self.target is None else ("target", self.target)
+
+
+class _Book(NamedTuple):
+    table: Ints
+    usage: Ints  # rows of the table in use, changes written
+    changes: Ints
+
+
+class Alerts:
+    def __init__(self, plan: Plan) -> None:
+        self.labels = [_label(plan, pattern) for pattern in plan.patterns]
+        self._subjects: dict[tuple[str, str], int] = {}
+        effects = [
+            (FIRING, self._subject(label.subject), _lasts(plan, pattern), label.target is None)
+            for label, pattern in zip(self.labels, plan.patterns, strict=True)
+        ]
+        effects += [(CONFIRMED, self._subject(("target", target.event)), 0, False) for target in plan.targets]
+        effects += [(EXPIRED, self._subject(("pattern", pattern.name)), 0, False) for pattern in plan.cleared]
+        self._effects = np.array(effects, np.int64).reshape(-1, 4)
+        self._timers = Agenda(4)
+        self._use(np.empty((0, OPENING + 2 * (plan.match_width - RULE)), np.int64))
+
+    @property
+    def next_due(self) -> int:
+        return self._timers.next_due
+
+    def advance(self, matches: Ints, clock: Clock) -> Ints:
+        """Take matches by time and rule. Return the changes of status up to the clock, each alert's in order."""
+        parts, done = [np.empty((0, self._table.shape[1]), np.int64)], 0
+        while done < len(matches):
+            if 2 * (self._usage[0] + 1) > len(self._table):
+                self._use(self._open())
+            book = self._book(2 * min(len(matches), 1 << 15))
+            done = _apply(book, self._effects, matches, done)
+            parts.append(book.changes[: book.usage[1]].copy())
+        for changes in parts[1:]:
+            self._set_timers(changes[changes[:, STATUS] == FIRING])
+        if len(timers := self._timers.take_due(clock)):
+            book, reached = self._book(len(timers)), clock.of(timers[:, ENTITY])
+            _expire(book, timers, reached)
+            self._timers.add(timers[(timers[:, TIME] > reached) & (timers[:, TIME] < FOREVER)])
+            parts.append(book.changes[: book.usage[1]])
+        return np.concatenate(parts)
+
+    def openings(self) -> Ints:
+        """The change of status that opened each alert that is still firing."""
+        alerts = self._open()
+        alerts[:, TIME] = alerts[:, OPENED]
+        return alerts
+
+    def has_open_alert(self, entities: Ints) -> Bools:
+        return np.isin(entities, self._open()[:, ENTITY])
+
+    def state(self) -> State:
+        alerts = self._open()
+        rule_columns = [OPENING, latest_column(alerts)]
+        rules, places = np.unique(alerts[:, rule_columns], return_inverse=True)
+        alerts[:, rule_columns] = places.reshape(-1, 2)
+        return {"open": alerts, "labels": [self.labels[rule]._asdict() for rule in rules]}
+
+    def restore(self, state: State, now: int) -> None:
+        """Alerts keep their end. One that only a removed `until` could have ended expires at once."""
+        saved = [Label(**label | {"steps": tuple(label["steps"])}) for label in state["labels"]]
+        alerts, latest = state["open"], latest_column(state["open"])
+        width = max(latest, latest_column(self._table)) - OPENING
+        alerts = np.hstack([alerts[:, :OPENING], widened(alerts[:, OPENING:latest], width), widened(alerts[:, latest:], width)])
+        subjects = np.array([self._subject(label.subject) for label in saved], np.int64)[alerts[:, OPENING]]
+        alerts[:, KEY] = alerts[:, ENTITY] << 32 | subjects
+        alerts[:, [OPENING, OPENING + width]] += len(self.labels)
+        self.labels += saved
+        can_be_cleared = np.isin(subjects, self._effects[self._effects[:, _BECOMES] == EXPIRED, _SUBJECT])
+        alerts[(alerts[:, END] == FOREVER) & ~can_be_cleared, END] = now + 1
+        self._use(alerts)
+        self._set_timers(alerts)
+
+    def _open(self) -> Ints:
+        return self._table.compress((self._table[:, KEY] != EMPTY) & (self._table[:, STATUS] == FIRING), axis=0)
+
+    def _subject(self, subject: tuple[str, str]) -> int:
+        return self._subjects.setdefault(subject, len(self._subjects))
+
+    def _use(self, alerts: Ints) -> None:
+        self._table = build_table(alerts, len(alerts) + 512)
+        self._usage = np.array([len(alerts), 0])
+
+    def _book(self, room: int) -> _Book:
+        self._usage[1] = 0
+        return _Book(self._table, self._usage, np.empty((room, self._table.shape[1]), np.int64))
+
+    def _set_timers(self, alerts: Ints) -> None:
+        alerts = alerts[alerts[:, END] < FOREVER]
+        rules, rule_of = np.unique(alerts[:, OPENING], return_inverse=True)
+        subjects = np.array([self._subjects[self.labels[rule].subject] for rule in rules.tolist()], np.int64)
+        self._timers.add(np.stack([alerts[:, END], alerts[:, ENTITY], subjects[rule_of], alerts[:, OPENED]], axis=1))
+
+
+def latest_column(alerts: Ints) -> int:
+    """Where the latest match's rule and evidence start."""
+    return int(OPENING + alerts.shape[1]) // 2
+
+
+def _label(plan: Plan, pattern: Pattern) -> Label:
+    if pattern.predicts and (after := plan.model.expected_after(pattern)):
+        target = plan.model.all_targets[pattern.predicts.event]
+        return Label(pattern.name, tuple(pattern.steps), target.event, after[0], target.lead)
+    return Label(pattern.name, tuple(pattern.steps), None, 0, 0)
+
+
+def _lasts(plan: Plan, pattern: Pattern) -> int:
+    if after := plan.model.expected_after(pattern):
+        return after[1]
+    if pattern.hold is not None:
+        return pattern.hold
+    return FOREVER if pattern.until else DEFAULT_HOLD
+
+
+@kernel
+def _apply(book: _Book, effects: Ints, matches: Ints, start: int) -> int:
+    """Return the first match for which there was no room."""
+    table, latest = book.table, (OPENING + book.table.shape[1]) // 2
+    for match in range(start, len(matches)):
+        if 2 * (book.usage[0] + 1) > len(table) or book.usage[1] + 2 > len(book.changes):
+            return match
+        time, entity, rule = matches[match, TIME], matches[match, ENTITY], matches[match, RULE]
+        key = entity << 32 | effects[rule, _SUBJECT]
+        alert = locate(table, key)
+        is_open = table[alert, KEY] == key and table[alert, STATUS] == FIRING
+        if is_open and table[alert, END] < time:
+            _change(book, alert, np.int64(EXPIRED), table[alert, END])
+            is_open = False
+        if effects[rule, _BECOMES] != FIRING:
+            if is_open:
+                _change(book, alert, effects[rule, _BECOMES], time)
+            continue
+        if not is_open or effects[rule, _EXTENDS]:
+            table[alert, END] = FOREVER if effects[rule, _LASTS] == FOREVER else time + effects[rule, _LASTS]
+        if not is_open or time > table[alert, _LAST_MATCH]:
+            table[alert, _LAST_MATCH] = time
+            for column in range(matches.shape[1] - RULE):
+                table[alert, latest + column] = matches[match, RULE + column]
+        if is_open:
+            table[alert, MATCHES] += 1
+            continue
+        book.usage[0] += table[alert, KEY] == EMPTY
+        table[alert, KEY], table[alert, ENTITY], table[alert, OPENED], table[alert, MATCHES] = key, entity, time, 1
+        for column in range(latest - OPENING):
+            table[alert, OPENING + column] = table[alert, latest + column]
+        _change(book, alert, np.int64(FIRING), time)
+    return len(matches)
+
+
+@kernel
+def _expire(book: _Book, timers: Ints, reached: Ints) -> None:
+    """Each timer whose alert has been held longer moves to its new end."""
+    table = book.table
+    for timer in range(len(timers)):
+        key = timers[timer, ENTITY] << 32 | timers[timer, _TIMED_SUBJECT]
+        alert = locate(table, key)
+        if table[alert, KEY] == key and table[alert, STATUS] == FIRING and table[alert, OPENED] == timers[timer, _TIMED_OPENING]:
+            timers[timer, TIME] = table[alert, END]
+            if table[alert, END] <= reached[timer]:
+                _change(book, alert, np.int64(EXPIRED), table[alert, END])
+
+
+@kernel
+def _change(book: _Book, alert: int, status: int, time: int) -> None:
+    book.table[alert, STATUS] = status
+    for column in range(book.table.shape[1]):
+        book.changes[book.usage[1], column] = book.table[alert, column]
+    book.changes[book.usage[1], TIME] = time
+    book.usage[1] += 1

@@ -1,0 +1,102 @@
+"""Alerts and matches as the lines that users read: plain data, ready for JSON."""
+
+import hashlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from forewarn.arrays import Ints
+from forewarn.durations import FOREVER, SECOND
+from forewarn.observations.rows import ENTITY, TIME
+from forewarn.observations.times import format_times
+from forewarn.patterns.alerts import (
+    CONFIRMED,
+    END,
+    FIRING,
+    MATCHES,
+    OPENED,
+    OPENING,
+    STATUS,
+    STATUSES,
+    Label,
+    latest_column,
+)
+from forewarn.patterns.plan import EVIDENCE, RULE
+
+Line: TypeAlias = dict[str, Any]
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What a step of the engine decided, still in codes: lines cost Python time, so they are made on request."""
+
+    changes: Ints
+    matches: Ints
+    labels: Sequence[Label]
+    entities: Sequence[str]
+    events: Sequence[str]
+
+    def alert_lines(self) -> list[Line]:
+        """By time, entity, target and pattern, an opening before its end."""
+        changes, latest = self.changes, latest_column(self.changes)
+        if not len(changes):
+            return []
+        soonest = changes[:, OPENED] + [self.labels[rule].soonest for rule in changes[:, OPENING].tolist()]
+        evidence = (changes[:, OPENING + 1 : latest : 2], changes[:, latest + 1 :: 2])
+        texts = _texts_of(changes[:, [TIME, OPENED, END]], soonest, *evidence)
+        rows = sorted(changes.tolist(), key=lambda row: (*self._order(row, OPENING, by_target=True), row[STATUS]))
+        return [self._alert_line(row, latest, texts) for row in rows]
+
+    def match_lines(self) -> list[Line]:
+        """By time, entity and pattern."""
+        texts = _texts_of(self.matches[:, TIME], self.matches[:, EVIDENCE::2])
+        return [
+            {
+                "pattern": self.labels[row[RULE]].pattern,
+                "entity": self.entities[row[ENTITY]],
+                "time": texts[row[TIME]],
+                "evidence": self._evidence(row, RULE, texts),
+            }
+            for row in sorted(self.matches.tolist(), key=lambda row: self._order(row, RULE, by_target=False))
+        ]
+
+    def _order(self, row: list[int], rule_column: int, by_target: bool) -> tuple[int, str, str, str]:
+        label = self.labels[row[rule_column]]
+        return row[TIME], self.entities[row[ENTITY]], (by_target and label.target) or "", label.pattern
+
+    def _alert_line(self, row: list[int], latest: int, texts: dict[int, str]) -> Line:
+        label, entity, opened = self.labels[row[OPENING]], self.entities[row[ENTITY]], row[OPENED]
+        identity = f"{opened} {len(entity)} {entity} {' '.join(label.subject)}"
+        line: Line = {
+            "id": hashlib.sha256(identity.encode()).hexdigest()[:20],
+            "status": STATUSES[row[STATUS]],
+            "entity": entity,
+            "target": label.target,
+            "pattern": label.pattern,
+            "time": texts[row[TIME]],
+            "opened": texts[opened],
+            "expected": label.target and [texts[opened + label.soonest], texts[row[END]]],
+            "evidence": self._evidence(row, OPENING, texts),
+        }
+        if row[STATUS] != FIRING:
+            notice = row[TIME] - opened if row[STATUS] == CONFIRMED else None
+            line["hit"] = notice is not None and notice >= label.lead
+            line["notice_seconds"] = None if notice is None else notice / SECOND
+            line["matches"] = row[MATCHES]
+            line["latest_pattern"] = self.labels[row[latest]].pattern
+            line["latest_evidence"] = self._evidence(row, latest, texts)
+        return line
+
+    def _evidence(self, row: list[int], rule_column: int, texts: dict[int, str]) -> list[Line]:
+        return [
+            {"step": step, "event": self.events[row[column + 1]], "time": texts[row[column]]}
+            for step, column in zip(self.labels[row[rule_column]].steps, range(rule_column + 1, len(row), 2), strict=False)
+        ]
+
+
+def _texts_of(*columns: Ints) -> dict[int, str]:
+    times = np.unique(np.concatenate([column.ravel() for column in columns]))
+    times = times[times < FOREVER]
+    return dict(zip(times.tolist(), format_times(times), strict=True))

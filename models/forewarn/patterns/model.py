@@ -1,0 +1,135 @@
+"""A model: patterns, the targets that they warn of, and the YAML file that holds them."""
+
+from collections import Counter
+from collections.abc import Iterable
+from fnmatch import fnmatchcase
+from functools import cached_property
+from os import PathLike
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+from pydantic import model_validator
+
+from forewarn.durations import DAY, format_duration
+from forewarn.errors import InputError, quoted
+from forewarn.patterns.language import Pattern
+from forewarn.schema import Duration, Name, Section, Timezone, load_yaml
+
+FORMAT = 1
+DEFAULT_FORGET = 30 * DAY
+
+
+class Target(Section):
+    """An event to warn of, at most `horizon` and at least `lead` ahead. One after `quiet` without any is an onset."""
+
+    event: Name
+    horizon: Duration
+    lead: Duration = 0
+    quiet: Duration
+
+    @model_validator(mode="before")
+    @classmethod
+    def _quiet_defaults_to_horizon(cls, given: Any) -> Any:
+        if isinstance(given, dict) and given.get("quiet") is None:
+            return given | {"quiet": given.get("horizon")}
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.lead > self.horizon:
+            raise InputError("`lead` is longer than `horizon`, so no warning could be of use.")
+        return self
+
+
+class Model(Section):
+    format: int = FORMAT
+    description: str = ""
+    timezone: Timezone = "UTC"
+    forget: Duration | None = None
+    groups: dict[Name, tuple[Name, ...]] = {}
+    targets: tuple[Target, ...] = ()
+    patterns: tuple[Pattern, ...] = ()
+
+    @classmethod
+    def load(cls, path: str | PathLike[str]) -> Self:
+        """Read a model file."""
+        return load_yaml(Path(path), cls)
+
+    def save(self, path: str | PathLike[str]) -> None:
+        """Write a model file."""
+        try:
+            Path(path).write_text(self.to_yaml(), encoding="utf-8")
+        except OSError as error:
+            raise InputError(f"{path}: {error.strerror}.") from None
+
+    def to_yaml(self) -> str:
+        content = {"format": self.format} | self.to_plain()
+        content.setdefault("patterns", [])
+        return yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
+
+    @cached_property
+    def all_targets(self) -> dict[str, Target]:
+        """By event: those listed, and those that patterns imply."""
+        targets = {target.event: target for target in self.targets}
+        delays: dict[str, list[int]] = {}
+        for predicts in filter(None, (pattern.predicts for pattern in self.patterns)):
+            delays.setdefault(predicts.event, []).extend(predicts.after or ())
+        for event, after in delays.items():
+            if event not in targets:
+                if not after:
+                    raise InputError(f"{quoted(event)} is predicted, but not when. Add `after`, or list it in `targets`.")
+                targets[event] = Target.model_construct(event=event, horizon=max(after), lead=min(after), quiet=max(after))
+        return targets
+
+    def expected_after(self, pattern: Pattern) -> tuple[int, int] | None:
+        """When the event that a pattern predicts is due, from its match."""
+        if pattern.predicts is None:
+            return None
+        target = self.all_targets[pattern.predicts.event]
+        return pattern.predicts.after or (target.lead, target.horizon)
+
+    @property
+    def readings(self) -> list[str]:
+        return sorted({reading for pattern in self.patterns for reading in pattern.readings})
+
+    @cached_property
+    def longest_span(self) -> int:
+        """How far back any pattern or target looks."""
+        spans = [pattern.span + pattern.wait for pattern in self.patterns]
+        spans += [count.last or 0 for pattern in self.patterns for count in pattern.require]
+        return max((0, *spans, *(target.quiet for target in self.all_targets.values())))
+
+    @property
+    def forget_after(self) -> int:
+        return max(self.longest_span, DEFAULT_FORGET) if self.forget is None else self.forget
+
+    def members(self, name: str) -> list[str]:
+        """The names and globs that a name stands for: itself and, for a group, its members, through nested groups."""
+        found = [name]
+        for member in found:
+            found += [inner for inner in self.groups.get(member, ()) if inner not in found]
+        return found
+
+    def events_of(self, name: str, events: Iterable[str]) -> list[str]:
+        """Those of `events` that count as an event or group. Only a group's members can be globs."""
+        members = self.members(name)
+        globs = [member for member in members[1:] if not {"*", "?", "["}.isdisjoint(member)]
+        return [event for event in events if event in members or any(fnmatchcase(event, glob) for glob in globs)]
+
+    @model_validator(mode="before")
+    @classmethod
+    def _check_format(cls, given: Any) -> Any:
+        if isinstance(given, dict) and str(given.get("format") or FORMAT) != str(FORMAT):
+            raise InputError(f"this is format {quoted(given['format'])}, and this forewarn reads {FORMAT}. Upgrade it.")
+        return given
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        for kind, names in (("patterns", (p.name for p in self.patterns)), ("targets", (t.event for t in self.targets))):
+            for name, count in Counter(names).most_common(1):
+                if count > 1:
+                    raise InputError(f"{count} {kind} are named {quoted(name)}.")
+        if self.forget_after < max(self.longest_span, 1):
+            raise InputError(f"`forget` must be positive, and at least the {format_duration(self.longest_span)} that patterns and targets look back.")
+        return self

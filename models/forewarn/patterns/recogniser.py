@@ -1,0 +1,111 @@
+"""The one recogniser: events in, matches with their evidence out.
+
+A step has three stages: add the events to their tracks, find the occurrences that end on them, then check the
+conditions of every occurrence whose `wait` is over. Tracks can be read as of any time in the step, so the stages need
+not interleave, and the size of a step changes nothing.
+"""
+
+import numpy as np
+
+from forewarn.agenda import Agenda, Clock
+from forewarn.arrays import Ints, State, widened
+from forewarn.durations import NEVER
+from forewarn.entities import Entities
+from forewarn.observations.rows import TIME, select_readings
+from forewarn.patterns.conditions import Conditions
+from forewarn.patterns.plan import RULE, Lists, Plan
+from forewarn.patterns.search import Index, Search, find_occurrences
+from forewarn.patterns.tracks import VALUES, Tracks, select_tracks
+
+
+class Recogniser:
+    def __init__(self, plan: Plan, entities: Entities) -> None:
+        self.exhausted = np.zeros(len(plan.waits), np.int64)
+        self.conditions = Conditions(plan)
+        self._plan = plan
+        self._entities = entities
+        self._symbols_of: list[list[int]] = []
+        self._index = Index(Lists.of([]), plan.triggered_by, self.exhausted)
+        self._waiting = Agenda(plan.match_width)
+        self._tracked_from = np.full(len(plan.symbols), NEVER)
+        self._use(Tracks.empty(plan.retention(), len(plan.readings)))
+
+    @property
+    def next_due(self) -> int:
+        return self._waiting.next_due
+
+    def know_events(self, names: list[str]) -> None:
+        """`names` are by event code, and begin with those of the last call."""
+        self._symbols_of += self._plan.symbols_of(names[len(self._symbols_of) :])
+        self._index = self._index._replace(symbols_of=Lists.of(self._symbols_of))
+
+    def advance(self, rows: Ints, clock: Clock) -> Ints:
+        """Take engine rows that the clock has reached. Return the matches up to it, by time and then rule."""
+        matches = self.candidates(rows, clock)
+        if len(self._plan.counts.rows):
+            matches = matches.compress(self.failed_counts(matches)[:, 0] < 0, axis=0)
+        if not (in_hours := self.conditions.in_hours(matches)).all():
+            matches = matches[in_hours]
+        time, rule = matches[:, TIME], matches[:, RULE]
+        if ((time[:-1] < time[1:]) | ((time[:-1] == time[1:]) & (rule[:-1] <= rule[1:]))).all():
+            return matches
+        return matches.take(np.lexsort((rule, time)), axis=0)
+
+    def candidates(self, rows: Ints, clock: Clock) -> Ints:
+        """The first part of `advance`: occurrences whose wait is over, before their conditions are checked."""
+        if (tracks := self._tracks.with_rows(rows, self._index.symbols_of, self._entities.decided)) is not self._tracks:
+            self._use(tracks)
+        found = find_occurrences(self._plan.rules, self._index, self._tracks, self._search, rows)
+        if self._plan.waits.any():
+            found[:, TIME] += self._plan.waits[found[:, RULE]]
+            self._waiting.add(found)
+            found = self._waiting.take_due(clock)
+            self._entities.decide(found)
+        return found
+
+    def failed_counts(self, candidates: Ints) -> Ints:
+        covered_from = np.maximum(self._tracked_from, self._entities.first_observation)
+        return self.conditions.failed_counts(candidates, self._tracks, self._entities.born, covered_from)
+
+    def forget(self, entities: Ints) -> None:
+        tracks = self._tracks.state(self._entities.decided)
+        self._use(Tracks.of(select_tracks(tracks, ~np.isin(tracks["entities"], entities)), self._tracks.retention))
+
+    def state(self) -> State:
+        waiting = self._waiting.rows()
+        rules, waiting[:, RULE] = np.unique(waiting[:, RULE], return_inverse=True)
+        return {
+            "tracks": self._tracks.state(self._entities.decided),
+            "symbols": self._plan.symbol_meanings(),
+            "counted": self._tracks.retention[:, 1].copy(),
+            "tracked_from": self._tracked_from.copy(),
+            "readings": self._plan.readings,
+            "waiting": waiting,
+            "waiting_patterns": [self._plan.occurrence_meaning(self._plan.patterns[rule]) for rule in rules],
+        }
+
+    def restore(self, state: State, now: int) -> None:
+        """Keep what is still true under this model. What it newly counts is on record only from `now`."""
+        retention = self._tracks.retention
+        symbol = _places(state["symbols"], self._plan.symbol_meanings())
+        tracks = state["tracks"] | {"symbols": symbol[state["tracks"]["symbols"]]}
+        tracks = select_tracks(tracks, tracks["symbols"] >= 0)
+        tracks["events"] = select_readings(tracks["events"], VALUES, state["readings"], self._plan.readings)
+        self._use(Tracks.of(tracks, retention))
+        complete = symbol >= 0
+        complete[complete] = state["counted"][complete] >= retention[symbol[complete], 1]
+        self._tracked_from[:] = now
+        self._tracked_from[symbol[complete]] = state["tracked_from"][complete]
+
+        meanings = [self._plan.occurrence_meaning(pattern) if pattern.wait else "" for pattern in self._plan.patterns]
+        waiting = widened(state["waiting"], self._plan.match_width)
+        waiting[:, RULE] = _places(state["waiting_patterns"], meanings)[waiting[:, RULE]]
+        self._waiting.add(waiting[waiting[:, RULE] >= 0])
+
+    def _use(self, tracks: Tracks) -> None:
+        self._tracks, self._search = tracks, Search.over(tracks.arena)
+
+
+def _places(saved: list[str], current: list[str]) -> Ints:
+    place = {meaning: index for index, meaning in enumerate(current)}
+    return np.array([place.get(meaning, -1) for meaning in saved], np.int64)
