@@ -1,0 +1,208 @@
+"""A real single-node Apache Kafka broker for tests.
+
+It listens on loopback only, keeps everything under one folder, and signals no process but its own.
+"""
+
+import asyncio
+import base64
+import shutil
+import socket
+import subprocess
+import time
+import uuid
+from collections.abc import AsyncIterator, Coroutine, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import Any, Self, TypeVar
+
+from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewTopic
+from aiokafka.errors import for_code
+
+from tests.maven import classpath
+
+_T = TypeVar("_T")
+
+_POM = Path(__file__).parent / "kafka" / "pom.xml"
+_HOST = "127.0.0.1"
+_PATIENCE_SECONDS = 90
+# A short-lived broker gains nothing from the optimising compiler or from collector threads.
+_JVM_OPTIONS = ("-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true")
+# The port opens before requests are answered; this line comes after.
+_SERVING = "Kafka Server started"
+
+_SETTINGS = """\
+process.roles=broker,controller
+node.id=1
+listeners=PLAINTEXT://{address},CONTROLLER://{controller}
+advertised.listeners=PLAINTEXT://{address},CONTROLLER://{controller}
+controller.listener.names=CONTROLLER
+controller.quorum.voters=1@{controller}
+log.dirs={data}
+auto.create.topics.enable=false
+group.initial.rebalance.delay.ms=0
+offsets.topic.num.partitions=1
+offsets.topic.replication.factor=1
+transaction.state.log.num.partitions=1
+transaction.state.log.replication.factor=1
+transaction.state.log.min.isr=1
+share.coordinator.state.topic.num.partitions=1
+share.coordinator.state.topic.replication.factor=1
+share.coordinator.state.topic.min.isr=1
+# The default, 128 MB, would take a third of the heap.
+log.cleaner.dedupe.buffer.size=2097152
+# Records stamped with old event times must not expire.
+log.retention.ms=-1
+# Starting and stopping each wait for a heartbeat.
+broker.heartbeat.interval.ms=200
+"""
+
+
+def unavailable() -> str | None:
+    """Return why a broker cannot run on this machine, or None if it can."""
+    missing = [program for program in ("java", "mvn") if shutil.which(program) is None]
+    return f"Kafka needs {' and '.join(missing)} on the PATH. Install Java 17 or later, and Maven." if missing else None
+
+
+class Broker:
+    """A broker that serves inside a `with` block. `log` is the file holding the output of its latest run."""
+
+    def __init__(self, folder: Path) -> None:
+        self.address, self._controller = _free_addresses()
+        self._folder = folder.resolve()
+        self._settings = self._folder / "server.properties"
+        self.log = self._folder / "broker.log"
+        self._process: subprocess.Popen[bytes] | None = None
+
+    def __enter__(self) -> Self:
+        self._format_storage()
+        self.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+    def start(self) -> None:
+        """Start on the same ports and data as before, and wait until requests are served."""
+        if self._process is not None:
+            return
+        with self.log.open("wb") as log:
+            command = self._java("kafka.Kafka", str(self._settings))
+            self._process = subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=subprocess.STDOUT)
+        try:
+            deadline = time.monotonic() + _PATIENCE_SECONDS
+            while _SERVING not in (output := self.log.read_text(errors="replace")):
+                if self._process.poll() is not None or time.monotonic() > deadline:
+                    raise RuntimeError(f"{self.log}: Kafka did not start. The log ends:\n{output[-3000:]}")
+                time.sleep(0.05)
+        except BaseException:
+            self.stop()
+            raise
+
+    def stop(self) -> None:
+        """Shut down cleanly, so that a restart need not wait for the old registration to expire."""
+        process, self._process = self._process, None
+        if process is None:
+            return
+        process.terminate()
+        try:
+            process.wait(30)
+        except subprocess.TimeoutExpired:
+            process.kill()
+            process.wait()
+
+    def create_topic(self, name: str, partitions: int) -> None:
+        """Create a topic and wait until all its partitions are served."""
+        _run(self._create_topic(name, partitions))
+
+    def produce(self, topic: str, records: Iterable[tuple[int, bytes | None]], **producer_options: Any) -> None:
+        """Write (partition, value) pairs and wait for their acknowledgement.
+
+        The options are AIOKafkaProducer's. With a `transactional_id`, the records form one committed transaction.
+        """
+        _run(self._produce(topic, records, producer_options))
+
+    def read(self, topic: str) -> list[bytes]:
+        """Return every value now in the topic, by partition and then by offset. Tombstones have none."""
+        return _run(self._read(topic))
+
+    def _java(self, *arguments: str) -> list[str]:
+        return ["java", *_JVM_OPTIONS, f"-Djava.io.tmpdir={self._folder}", "-cp", classpath(_POM), *arguments]
+
+    def _format_storage(self) -> None:
+        self._folder.mkdir(parents=True, exist_ok=True)
+        data = (self._folder / "data").as_posix()
+        self._settings.write_text(_SETTINGS.format(address=self.address, controller=self._controller, data=data))
+        cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
+        # Joined by "=", because an id may start with a dash.
+        options = f"--cluster-id={cluster}", f"--config={self._settings}"
+        command = self._java("kafka.tools.StorageTool", "format", *options)
+        tool = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, timeout=_PATIENCE_SECONDS)
+        if tool.returncode:
+            raise RuntimeError(f"{data}: Kafka could not format its storage.\n{tool.stdout}{tool.stderr[-3000:]}")
+
+    @asynccontextmanager
+    async def _admin(self) -> AsyncIterator[AIOKafkaAdminClient]:
+        admin = AIOKafkaAdminClient(bootstrap_servers=self.address)
+        try:
+            await admin.start()
+            yield admin
+        finally:
+            await admin.close()
+
+    async def _create_topic(self, name: str, partitions: int) -> None:
+        async with self._admin() as admin:
+            response = await admin.create_topics([NewTopic(name, partitions, replication_factor=1)])
+            for _, code, message in response.topic_errors:
+                if code:
+                    raise for_code(code)(message)
+            # The controller answers before the broker has heard of the topic.
+            while (await admin.describe_topics([name]))[0]["error_code"]:  # noqa: ASYNC110
+                await asyncio.sleep(0.02)
+        async with AIOKafkaConsumer(bootstrap_servers=self.address) as consumer:
+            await consumer.end_offsets([TopicPartition(name, number) for number in range(partitions)])
+
+    async def _produce(self, topic: str, records: Iterable[tuple[int, bytes | None]], options: dict[str, Any]) -> None:
+        async with AsyncExitStack() as stack:
+            producer = await stack.enter_async_context(AIOKafkaProducer(bootstrap_servers=self.address, **options))
+            if options.get("transactional_id"):
+                await stack.enter_async_context(producer.transaction())
+            # aiokafka refuses a record with neither key nor value.
+            sent = [
+                await producer.send(topic, value, key=b"" if value is None else None, partition=partition)
+                for partition, value in records
+            ]
+            await asyncio.gather(*sent)
+
+    async def _read(self, topic: str) -> list[bytes]:
+        async with self._admin() as admin:
+            [description] = await admin.describe_topics([topic])
+        if description["error_code"]:
+            raise for_code(description["error_code"])(topic)
+        partitions = [TopicPartition(topic, number) for number in range(len(description["partitions"]))]
+        values: list[bytes] = []
+        async with AIOKafkaConsumer(
+            bootstrap_servers=self.address, auto_offset_reset="earliest", fetch_max_wait_ms=20
+        ) as consumer:
+            consumer.assign(partitions)
+            for partition, end in sorted((await consumer.end_offsets(partitions)).items()):
+                # Transaction markers take up offsets, so counting records would never reach the end.
+                while await consumer.position(partition) < end:
+                    records = (await consumer.getmany(partition, timeout_ms=100)).get(partition, [])
+                    values += [record.value for record in records if record.offset < end and record.value is not None]
+        return values
+
+
+def _free_addresses() -> tuple[str, str]:
+    # Both are held at once so that they differ.
+    with socket.socket() as first, socket.socket() as second:
+        first.bind((_HOST, 0))
+        second.bind((_HOST, 0))
+        return f"{_HOST}:{first.getsockname()[1]}", f"{_HOST}:{second.getsockname()[1]}"
+
+
+def _run(work: Coroutine[Any, Any, _T]) -> _T:
+    # On a thread of its own, because the caller may already be inside an event loop.
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(asyncio.run, asyncio.wait_for(work, _PATIENCE_SECONDS)).result()
