@@ -1,0 +1,69 @@
+"""Find the relations that others explain: the shortcut of a chain, or two effects of one cause.
+
+A follower's rate is fitted as a sum of its entity's own rate and of steps after each of its sources (a Hawkes process,
+by expectation-maximisation). A source that is credited with few of the followers that it gets when alone adds nothing.
+"""
+
+from collections.abc import Mapping
+from itertools import pairwise
+
+import numpy as np
+
+from forewarn.arrays import Floats
+from forewarn.transitions.coincidence import rate_on_entity
+from forewarn.transitions.findings import Window
+from forewarn.transitions.timeline import Timeline
+
+_LEAST_CREDIT = 0.1
+_MOST_FOLLOWERS = 2_000
+_ROUNDS = 50
+# Where a window is cut into steps, as shares of its length: finer where effects are usually strongest.
+_CUTS = np.array([0, 1 / 16, 1 / 4, 1 / 2, 1])
+
+Pair = tuple[int, int]
+
+
+def explained_relations(timeline: Timeline, windows: Mapping[Pair, Window]) -> dict[Pair, int]:
+    """Map each explained (source, follower) to the other source that explains it."""
+    sources_of: dict[int, list[int]] = {}
+    for source, follower in sorted(windows):
+        sources_of.setdefault(follower, []).append(source)
+    explained = {}
+    for follower, sources in sources_of.items():
+        if len(sources) == 1:
+            continue
+        alone, together = _credits(timeline, follower, {source: windows[source, follower] for source in sources})
+        needed = together >= _LEAST_CREDIT * alone
+        rivals = [sources[index] for index in np.argsort(-together, kind="stable") if needed[index]]
+        for source in (sources[index] for index in np.flatnonzero(~needed)):
+            # Sources that are unrelated, or only ever simultaneous, may both be needed.
+            related = [rival for rival in rivals if (source, rival) in windows or (rival, source) in windows]
+            if related:
+                explained[source, follower] = related[0]
+    return explained
+
+
+def _credits(timeline: Timeline, follower: int, windows: Mapping[int, Window]) -> tuple[Floats, Floats]:
+    """How many followers each source is credited with when fitted alone, and when fitted with the others."""
+    everything = timeline.events_of[follower]
+    followers = everything.take(np.arange(0, len(everything.time), -(-len(everything.time) // _MOST_FOLLOWERS)))
+    background = rate_on_entity(timeline, followers, everything) / len(everything.time)
+    steps = np.zeros((len(windows), len(_CUTS) - 1, len(background)))
+    for index, (source, (shortest, longest)) in enumerate(windows.items()):
+        sources = timeline.events_of[source]
+        for step, (start, end) in enumerate(pairwise(shortest + (_CUTS * (longest + 1 - shortest)).astype(np.int64))):
+            steps[index, step] = sources.within(followers, (1 - end, -start))[1] / max(end - start, 1)
+        steps[index] /= len(sources.time)
+    alone = _fit(background, steps).sum(axis=1)
+    return alone, _fit(background, steps.reshape(1, -1, len(background))).reshape(len(windows), -1).sum(axis=1)
+
+
+def _fit(background: Floats, steps: Floats) -> Floats:
+    """Share the followers out, for several models at once. `steps` holds densities by model, step and follower."""
+    credit, unexplained = np.ones(steps.shape[:2]), np.ones((len(steps), 1))
+    for _ in range(_ROUNDS):
+        weight = 1 / (unexplained * background + np.einsum("ms,msf->mf", credit, steps))
+        credit *= np.einsum("mf,msf->ms", weight, steps)
+        # The floor keeps every rate above zero.
+        unexplained = np.maximum(unexplained * (weight * background).sum(axis=1, keepdims=True), 1e-9)
+    return credit
