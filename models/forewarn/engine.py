@@ -15,18 +15,16 @@ from forewarn.agenda import Agenda, Clock
 from forewarn.arrays import Bools, Ints, State
 from forewarn.durations import NEVER
 from forewarn.entities import Entities
-from forewarn.limits import MAX_ENTITIES, MAX_EVENT_NAMES
-from forewarn.names import NO_ROOM, Names, ranks
+from forewarn.limits import MAX_EVENT_NAMES
+from forewarn.names import NO_ROOM, Names
 from forewarn.observations.batch import Batch
-from forewarn.observations.rows import ENTITY, EVENT, READINGS, TIME, order_ties, select_readings
+from forewarn.observations.rows import READINGS, TIME, order_ties, rank_events, rows_of_batch, select_readings
 from forewarn.patterns.alerts import Alerts
 from forewarn.patterns.lines import Outcome
 from forewarn.patterns.model import Model
 from forewarn.patterns.plan import RULE, Plan
 from forewarn.patterns.recogniser import Recogniser
 from forewarn.transitions.counts import TransitionCounts
-
-OVER_LIMIT = f"the limit of {MAX_ENTITIES:,} entities or {MAX_EVENT_NAMES:,} event names is reached."
 
 # Each entity's events of one step stay in memory until the step ends, and so do the step's matches.
 _ROWS_IN_A_STEP = 1 << 16
@@ -61,12 +59,9 @@ class Engine:
 
     def accept(self, batch: Batch) -> Refused:
         """Take observations in any order. They wait for `advance`."""
-        rows = np.empty((len(batch), READINGS + len(self.plan.readings)), np.int64)
-        rows[:, TIME] = batch.time
-        rows[:, ENTITY] = entity = self.entities.encode(batch.entity, batch.entities)
-        rows[:, EVENT] = event = self.events.encode(batch.event, batch.events)
-        for column, name in enumerate(self.plan.readings, READINGS):
-            rows.view(np.float64)[:, column] = batch.readings.get(name, np.nan)
+        entity = self.entities.encode(batch.entity, batch.entities)
+        event = self.events.encode(batch.event, batch.events)
+        rows = rows_of_batch(batch, entity, event, self.plan.readings)
         self._know_new_events()
         over_limit = (entity == NO_ROOM) | (event == NO_ROOM)
         late = (batch.time <= self.entities.decided.take(entity, mode="clip")) & ~over_limit
@@ -152,7 +147,7 @@ class Engine:
 
     def _know_new_events(self) -> None:
         if len(self.events) >= len(self._event_rank):
-            self._event_rank = np.append(ranks(self.events.by_code) + 1, 0)
+            self._event_rank = rank_events(self.events.by_code)
             self.recogniser.know_events(self.events.by_code)
 
     def _forget_those_returning(self, rows: Ints) -> list[tuple[Ints, Ints]]:

@@ -58,10 +58,3 @@ class Names:
         code = self._codes[name] = self._free.pop()
         self.by_code[code] = name
         return code
-
-
-def ranks(names: Sequence[str]) -> Ints:
-    """The place of each name in alphabetical order, from 0."""
-    rank = np.empty(len(names), np.int64)
-    rank[sorted(range(len(names)), key=names.__getitem__)] = np.arange(len(names))
-    return rank

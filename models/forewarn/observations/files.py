@@ -32,21 +32,18 @@ _UNREADABLE_STARTS = {
 
 def read_files(paths: Iterable[str | PathLike[str]], layout: Layout | None = None) -> Batch:
     """Read files as one log, in time order. A row that cannot be read is an error."""
-    batches = []
+    batches: dict[Path, Batch] = {}
     for path in map(Path, paths):
         (batch, _, rejections), unit = decode_file(path, layout or Layout())
         if rejections:
             place, message = first_fault(rejections)
             raise InputError(f"{path}, {unit} {place}: {message}")
-        if len(batch) and list(batch.entities) == [SOLE_ENTITY]:
-            _log.warning(f"{path}: all rows are one entity, {SOLE_ENTITY!r}. Name an entity column with --entity.")
-        if len(batch) and not batch.events:
-            _log.warning(f"{path}: no row has an event. Name the event column with --event.")
-        batches.append(batch)
-    whole = Batch.concatenate(batches)
-    if len(whole) and not whole.events:
-        raise InputError("The input has no events.")
-    return whole.in_time_order()
+        batches[path] = batch
+    for part, lacks in (("entity", lambda batch: batch.entities == [SOLE_ENTITY]), ("event", lambda batch: not batch.events)):
+        lacking = [path for path, batch in batches.items() if len(batch) and lacks(batch)]
+        if 0 < len(lacking) < len(batches):
+            _log.warning(f"{lacking[0]} has no {part} column, unlike the other files.")
+    return Batch.concatenate(list(batches.values())).in_time_order()
 
 
 def decode_file(path: Path, layout: Layout) -> tuple[Decoded, str]:

@@ -4,12 +4,14 @@ Columns: time, entity code, event code, then the bits of each reading that the m
 with the same two columns.
 """
 
+from collections.abc import Sequence
 from typing import Final
 
 import numpy as np
 
 from forewarn.arrays import Ints
 from forewarn.jit import kernel
+from forewarn.observations.batch import Batch
 
 TIME: Final = 0
 ENTITY: Final = 1
@@ -19,11 +21,24 @@ READINGS: Final = 3
 MISSING_READING: Final = int(np.array(np.nan).view(np.int64))
 
 
-def order_ties(rows: Ints, event_rank: Ints) -> Ints:
-    """Put simultaneous rows in an order that does not depend on their order of arrival.
+def rows_of_batch(batch: Batch, entity: Ints, event: Ints, readings: list[str]) -> Ints:
+    """Lay a batch out as rows, with the given codes in place of its own."""
+    rows = np.empty((len(batch), READINGS + len(readings)), np.int64)
+    rows[:, TIME], rows[:, ENTITY], rows[:, EVENT] = batch.time, entity, event
+    for column, name in enumerate(readings, READINGS):
+        rows.view(np.float64)[:, column] = batch.readings.get(name, np.nan)
+    return rows
 
-    `rows` are in time order. `event_rank` gives each event code its place by name, counted from 1, and ends with 0.
-    """
+
+def rank_events(names: Sequence[str]) -> Ints:
+    """Each event code's place by name, from 1, and then 0 for NO_EVENT to index."""
+    rank = np.zeros(len(names) + 1, np.int64)
+    rank[sorted(range(len(names)), key=names.__getitem__)] = np.arange(1, len(names) + 1)
+    return rank
+
+
+def order_ties(rows: Ints, event_rank: Ints) -> Ints:
+    """Put simultaneous rows in an order that does not depend on their order of arrival. `rows` are in time order."""
     later = rows[1:, TIME] != rows[:-1, TIME]
     if later.all():
         return rows

@@ -52,7 +52,7 @@ class Walk(NamedTuple):
 def satisfy_delays(rules: Rules, rule: int, arena: Ints, walk: Walk, order: int, end: int) -> bool:
     """Whether the delays, and the `order` between steps, can hold in an occurrence that still ends at `end`."""
     place, steps = walk.place, rules.shape[rule, STEP_COUNT]
-    moves, moves_before, possible = 0, -1, True
+    moves, moves_before, possible = 0, -1, _still_ends_at(rules, rule, arena, place, end)
     while possible and moves > moves_before:
         moves_before = moves
         for i in range(steps - 1, -1, -1):

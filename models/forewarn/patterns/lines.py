@@ -1,7 +1,7 @@
 """Alerts and matches as the lines that users read: plain data, ready for JSON."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, TypeAlias
 
@@ -26,6 +26,12 @@ from forewarn.patterns.alerts import (
 from forewarn.patterns.plan import EVIDENCE, RULE
 
 Line: TypeAlias = dict[str, Any]
+
+MATCH_KEYS = ["pattern", "entity", "time", "evidence"]
+ALERT_KEYS = [
+    *("id", "status", "entity", "target", "pattern", "time", "opened", "expected", "evidence"),
+    *("hit", "notice_seconds", "matches", "latest_pattern", "latest_evidence"),
+]
 
 
 @dataclass(frozen=True)
@@ -61,6 +67,12 @@ class Outcome:
             }
             for row in sorted(self.matches.tolist(), key=lambda row: self._order(row, RULE, by_target=False))
         ]
+
+    def warnings(self) -> Iterator[tuple[str, str, int]]:
+        """The target, entity and time of each alert that opened with a prediction."""
+        for time, entity, rule in self.changes[self.changes[:, STATUS] == FIRING][:, [TIME, ENTITY, OPENING]].tolist():
+            if target := self.labels[rule].target:
+                yield target, self.entities[entity], time
 
     def _order(self, row: list[int], rule_column: int, by_target: bool) -> tuple[int, str, str, str]:
         label = self.labels[row[rule_column]]

@@ -1,0 +1,146 @@
+"""Say, in plain words, why each pattern did or did not match an entity at a time."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forewarn.agenda import Clock
+from forewarn.arrays import Ints
+from forewarn.durations import describe_duration, format_duration
+from forewarn.engine import Engine
+from forewarn.errors import quoted
+from forewarn.limits import SEARCH_BUDGET
+from forewarn.observations.batch import Batch
+from forewarn.observations.rows import TIME
+from forewarn.observations.times import format_time
+from forewarn.patterns.conditions import NOT_COVERED
+from forewarn.patterns.language import Pattern, Requirement, format_time_of_day
+from forewarn.patterns.lines import Line
+from forewarn.patterns.model import Model
+from forewarn.patterns.plan import EVIDENCE, RULE, Plan
+from forewarn.patterns.whole_log import is_event, prepare
+from forewarn.replaying import drive, up_to
+
+
+@dataclass(frozen=True)
+class _Occurrence:
+    """A pattern's latest occurrence: when it is due to match, and what stands in the way."""
+
+    due: int
+    steps: str
+    obstacle: str | None
+
+
+def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
+    """One line for each pattern. `log` is in time order and has the entity."""
+    own = up_to(log[log.entity == log.entities.index(entity)], at)
+    engine = Engine(model, count_transitions=False)
+    engine.entities.first_observation = int(log.time[0])
+    last_match = {line["pattern"]: line["time"] for outcome in drive(engine, own, at) for line in outcome.match_lines()}
+    firing = {(line["target"], None if line["target"] else line["pattern"]): line for line in engine.open_alerts().alert_lines()}
+    if len(engine.entities.names):
+        own = own[own.time >= engine.entities.born[engine.entities.names.find([entity])[0]]]
+    occurrences = _latest_occurrences(own, engine.plan, at, int(log.time[0]))
+    lines = []
+    for rule, pattern in enumerate(engine.plan.patterns):
+        matched = last_match.get(pattern.name) == format_time(at)
+        reasons = _reasons(pattern, occurrences.get(rule), own, model, at)
+        if exhausted := engine.recogniser.exhausted[rule]:
+            reasons.append(f"The search for its `change` bounds ran out of its budget of {SEARCH_BUDGET:,} tries {exhausted} times, so matches may be missing.")
+        alert = firing.get((pattern.predicts.event, None) if pattern.predicts else (None, pattern.name))
+        lines.append(
+            {
+                "pattern": pattern.name,
+                "matched": matched,
+                "last_match": last_match.get(pattern.name),
+                "alert_since": alert and alert["opened"],
+                "reason": " ".join(reasons),
+            }
+        )
+    return lines
+
+
+def _latest_occurrences(own: Batch, plan: Plan, at: int, first_observation: int) -> dict[int, _Occurrence]:
+    """By rule: the occurrence that is due at `at`, or else the latest, even if it is still waiting."""
+    recogniser, rows = prepare(own, plan, first_observation)
+    candidates = recogniser.candidates(rows, Clock(at + int(plan.waits.max(initial=0))))
+    candidates = candidates[candidates[:, RULE] < len(plan.patterns)]
+    candidates = candidates[np.argsort(candidates[:, TIME] == at, kind="stable")][::-1]
+    latest = candidates[np.unique(candidates[:, RULE], return_index=True)[1]]
+    verdicts = zip(latest, recogniser.failed_counts(latest).tolist(), recogniser.conditions.in_hours(latest), strict=True)
+    occurrences = {}
+    for row, (failed, count), in_hours in verdicts:
+        pattern, obstacle = plan.patterns[row[RULE]], None
+        if failed >= 0:
+            obstacle = _failed_count(pattern.require[failed], count, first_observation)
+        elif pattern.hours and not in_hours:
+            start, end = map(format_time_of_day, pattern.hours)
+            obstacle = f"that is outside its hours, {start} to {end} in {plan.model.timezone}"
+        occurrences[int(row[RULE])] = _Occurrence(int(row[TIME]), _steps(pattern, row, own), obstacle)
+    return occurrences
+
+
+def _reasons(pattern: Pattern, latest: _Occurrence | None, own: Batch, model: Model, at: int) -> list[str]:
+    if latest is None:
+        return [_why_incomplete(pattern, own, model, at)]
+    due = "now" if latest.due == at else f"at {format_time(latest.due)}"
+    if latest.due > at:
+        return [f"Waiting: {latest.steps}. It can match {due}, after its wait of {format_duration(pattern.wait)}."]
+    if latest.obstacle:
+        reasons = [f"Its steps occurred ({latest.steps}), but it did not match {due}: {latest.obstacle}."]
+    else:
+        reasons = [f"Matched {due}: {latest.steps}."]
+    if latest.due < at:
+        reasons.append(_why_incomplete(pattern, own, model, at, since=latest.due - pattern.wait))
+    return reasons
+
+
+def _why_incomplete(pattern: Pattern, own: Batch, model: Model, at: int, since: int | None = None) -> str:
+    """Put each step on its latest free event, last step first, and say what is wrong with that."""
+    rows: dict[str, int] = {}
+    for step, event in reversed(pattern.steps.items()):
+        free = np.setdiff1d(np.flatnonzero(is_event(own, event, model)), list(rows.values()))
+        if not len(free):
+            return f"Step {step} has no {'further ' * (event in map(pattern.steps.get, rows))}{quoted(event)} up to {format_time(at)}."
+        rows[step] = int(free[-1])
+    times = own.time[list(rows.values())]
+    if since is not None and times.max() <= since:
+        return "None of its events has come since."
+    faults = []
+    for each in pattern.constraints:
+        before, after = rows[each.source], rows[each.to]
+        pair = f"from {quoted(pattern.steps[each.source])} ({each.source}) to {quoted(pattern.steps[each.to])} ({each.to})"
+        if not _inside(delay := int(own.time[after] - own.time[before]), *each.delay):
+            wanted = _bounds(*(None if bound is None else format_duration(bound) for bound in each.delay))
+            faults.append(f"the delay {pair} is {describe_duration(delay)}, and must be {wanted}")
+        for reading, bounds in each.change.items():
+            values = own.readings.get(reading, np.full(len(own), np.nan))
+            if not _inside(change := float(values[after] - values[before]), *bounds):
+                found = "is missing" if np.isnan(change) else f"changes by {change:g}"
+                faults.append(f"{quoted(reading)} {found} {pair}, and its change must be {_bounds(*bounds)}")
+    if pattern.within is not None and np.ptp(times) > pattern.within:
+        faults.append(f"they span {describe_duration(np.ptp(times))}, and must be within {format_duration(pattern.within)}")
+    return f"Its latest events do not fit: {'; '.join(faults)}." if faults else "No choice of its events fits every bound."
+
+
+def _failed_count(required: Requirement, count: int, first_observation: int) -> str:
+    span = f"since {quoted(required.since)}" if required.last is None else f"in the last {format_duration(required.last)}"
+    needs = f"it requires {_bounds(required.at_least, required.at_most)} of {quoted(required.event)} {span}"
+    if count == NOT_COVERED:
+        return f"{needs}, and the record does not cover that span: it begins at {format_time(first_observation)}"
+    return f"{needs}, and there {'was' if count == 1 else 'were'} {count}"
+
+
+def _steps(pattern: Pattern, row: Ints, own: Batch) -> str:
+    evidence = sorted(row[EVIDENCE:].reshape(-1, 2)[: len(pattern.steps)].tolist())
+    return ", ".join(f"{quoted(own.events[event])} at {format_time(time)}" for time, event in evidence)
+
+
+def _inside(value: float, low: float | None, high: float | None) -> bool:
+    return (-np.inf if low is None else low) <= value <= (np.inf if high is None else high)
+
+
+def _bounds(low: object, high: object) -> str:
+    if low is None or high is None:
+        return "known" if low is high else f"at most {high}" if low is None else f"at least {low}"
+    return f"{low} to {high}"

@@ -1,0 +1,42 @@
+"""Replay a log under a model, and score the alerts that it would have opened."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from forewarn.durations import DAY, NEVER
+from forewarn.learning.scoring import Score, score
+from forewarn.moments import Moments
+from forewarn.observations.batch import Batch
+from forewarn.patterns.model import Model, Target
+from forewarn.patterns.whole_log import onsets_of
+from forewarn.replaying import replay, up_to
+
+
+@dataclass(frozen=True)
+class Backtest:
+    target: Target
+    score: Score
+    span: int
+
+    @property
+    def false_alarms_a_day(self) -> float:
+        """Over all entities."""
+        return (self.score.episodes - self.score.hits) * DAY / self.span if self.span > 0 else np.nan
+
+
+def backtest(log: Batch, model: Model, start: int = NEVER, until: int | None = None) -> list[Backtest]:
+    """One result for each target. Time before `start` only warms the engine up."""
+    log = up_to(log, until)
+    start, end = (max(start, int(log.time[0])), int(log.time[-1]) if until is None else until) if len(log) else (0, 0)
+    code_of = {name: code for code, name in enumerate(log.entities)}
+    warnings: dict[str, list[tuple[int, int]]] = {event: [] for event in model.all_targets}
+    for outcome in replay(log, model, until):
+        for target, entity, time in outcome.warnings():
+            warnings[target].append((code_of[entity], time))
+    results = []
+    for event, target in model.all_targets.items():
+        warned = Moments.ordered(*np.array(warnings[event], np.int64).reshape(-1, 2).T).between(start, end)
+        onsets = onsets_of(log, target, model).between(start, end)
+        results.append(Backtest(target, score(warned, onsets, target), end - start))
+    return results

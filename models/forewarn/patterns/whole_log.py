@@ -1,0 +1,63 @@
+"""The recogniser over a whole log at once, in the log's own codes, for mining, scoring and explaining."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.agenda import Clock
+from forewarn.arrays import Bools, Ints, offsets
+from forewarn.entities import Entities
+from forewarn.errors import InputError
+from forewarn.limits import MAX_ENTITIES, MAX_EVENT_NAMES, OVER_LIMIT
+from forewarn.moments import Moments
+from forewarn.observations.batch import Batch
+from forewarn.observations.rows import ENTITY, TIME, order_ties, rank_events, rows_of_batch
+from forewarn.patterns.model import Model, Target
+from forewarn.patterns.plan import RULE, Plan
+from forewarn.patterns.recogniser import Recogniser
+
+
+class Prepared(NamedTuple):
+    recogniser: Recogniser
+    rows: Ints
+
+
+def prepare(log: Batch, plan: Plan, first_observation: int | None = None) -> Prepared:
+    """`log` is in time order. If it is part of a larger one, `first_observation` is where that begins."""
+    if len(log.entities) > MAX_ENTITIES or len(log.events) > MAX_EVENT_NAMES:
+        raise InputError(f"In this log, {OVER_LIMIT}")
+    entities = Entities()
+    entities.encode(np.arange(len(log.entities)), log.entities)
+    rows = order_ties(rows_of_batch(log, log.entity, log.event, plan.readings), rank_events(log.events))
+    entities.expect(rows)
+    if first_observation is not None:
+        entities.first_observation = first_observation
+    recogniser = Recogniser(plan, entities)
+    recogniser.know_events(list(log.events))
+    return Prepared(recogniser, rows)
+
+
+def match_moments(log: Batch, model: Model) -> dict[str, Moments]:
+    """When each pattern matches, by name."""
+    plan = Plan(model)
+    return dict(zip((pattern.name for pattern in plan.patterns), _by_rule(log, plan), strict=False))
+
+
+def onsets_of(log: Batch, target: Target, model: Model) -> Moments:
+    """The model supplies the groups."""
+    alone = Model.model_construct(groups=model.groups, targets=(target,))
+    return _by_rule(log[is_event(log, target.event, model)], Plan(alone))[0]
+
+
+def is_event(log: Batch, name: str, model: Model) -> Bools:
+    """Which rows hold an event, or a member of a group."""
+    members = set(model.events_of(name, log.events))
+    return np.array([*(event in members for event in log.events), False])[log.event]
+
+
+def _by_rule(log: Batch, plan: Plan) -> list[Moments]:
+    recogniser, rows = prepare(log, plan)
+    matches = recogniser.advance(rows, Clock(int(log.time[-1]) if len(log) else 0))
+    order = np.lexsort((matches[:, ENTITY], matches[:, RULE]))
+    cuts = offsets(np.bincount(matches[:, RULE], minlength=len(plan.waits)))
+    return [Moments(matches[part, ENTITY], matches[part, TIME]) for part in np.split(order, cuts[1:-1])]
