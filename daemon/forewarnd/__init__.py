@@ -1,0 +1,1 @@
+"""The forewarn service and command."""

@@ -102,7 +102,9 @@ def backtest(
         score = result.score
         notices = np.quantile(score.notices / SECOND, [0.1, 0.5, 0.9]) if score.hits else [np.nan] * 3
         rates = score.precision, score.recall, score.f1
-        rows.append((result.target.event, *rates, score.hits, score.episodes, score.onsets, result.false_alarms_a_day, *notices))
+        rows.append(
+            (result.target.event, *rates, score.hits, score.episodes, score.onsets, result.false_alarms_a_day, *notices)
+        )
     names = "target precision recall f1 hits warnings onsets false_alarms_a_day"
     return pd.DataFrame(rows, columns=[*names.split(), *(f"lead_{name}_seconds" for name in ("p10", "median", "p90"))])
 
@@ -141,10 +143,21 @@ def mine_relations(
         rejected=rejected,
     )
     rows = [
-        (each.source, each.follower, each.count, each.probability, each.m, each.bjl, _seconds(each.delay), each.p_value, each.kept, each.reason)
+        (
+            each.source,
+            each.follower,
+            each.count,
+            each.probability,
+            each.m,
+            each.bjl,
+            _seconds(each.delay),
+            each.p_value,
+            each.kept,
+            each.reason,
+        )
         for each in found.relations
     ]
-    return pd.DataFrame(rows, columns="from to count probability m bjl delay_seconds p_value kept reason".split())
+    return pd.DataFrame(rows, columns=["from", "to", "count", "probability", "m", "bjl", "delay_seconds", "p_value", "kept", "reason"])
 
 
 def mine_signatures(
@@ -168,7 +181,13 @@ def mine_signatures(
     _check_has_event(log, target, Model())
     found = find_relations(log, adjacent=adjacent, window=longest, rule=rule, noise=noise, delays=delays, seed=seed)
     rows = [
-        (list(each.chain.events), each.anticipation, each.cover, each.occurrences, list(map(_seconds, each.chain.delays)))
+        (
+            list(each.chain.events),
+            each.anticipation,
+            each.cover,
+            each.occurrences,
+            list(map(_seconds, each.chain.delays)),
+        )
         for each in find_signatures(log, found.relations, target, anticipation, cover)
     ]
     return pd.DataFrame(rows, columns=["path", "anticipation", "cover", "occurrences", "delays_seconds"])
@@ -186,7 +205,9 @@ def _read(data: Data, columns: Columns, model: Model) -> Batch:
     if len(log) and not log.events:
         raise InputError("No row has an event. If the column is not named 'event', give its name (--event).")
     if SOLE_ENTITY in log.entities[:1] and len(log.entities) == 1 and not layout.entity:
-        _log.warning(f"All rows are one entity, {SOLE_ENTITY!r}. If a column tells machines apart, give its name (--entity).")
+        _log.warning(
+            f"All rows are one entity, {SOLE_ENTITY!r}. If a column tells machines apart, give its name (--entity)."
+        )
     return log
 
 

@@ -58,7 +58,9 @@ class Entities:
     def silent_for(self, clock: Clock, silence: int) -> Ints:
         """The entities with nothing waiting and nothing seen for that long."""
         codes = np.fromiter(self.names.codes(), np.int64, len(self.names))
-        return codes[(self.newest[codes] == self.last_seen[codes]) & (self.last_seen[codes] + silence <= clock.of(codes))]
+        return codes[
+            (self.newest[codes] == self.last_seen[codes]) & (self.last_seen[codes] + silence <= clock.of(codes))
+        ]
 
     def forget(self, codes: Ints) -> None:
         self.names.release(codes)

@@ -37,7 +37,10 @@ def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
     engine = Engine(model, count_transitions=False)
     engine.entities.first_observation = int(log.time[0])
     last_match = {line["pattern"]: line["time"] for outcome in drive(engine, own, at) for line in outcome.match_lines()}
-    firing = {(line["target"], None if line["target"] else line["pattern"]): line for line in engine.open_alerts().alert_lines()}
+    firing = {
+        (line["target"], None if line["target"] else line["pattern"]): line
+        for line in engine.open_alerts().alert_lines()
+    }
     if len(engine.entities.names):
         own = own[own.time >= engine.entities.born[engine.entities.names.find([entity])[0]]]
     occurrences = _latest_occurrences(own, engine.plan, at, int(log.time[0]))
@@ -46,7 +49,9 @@ def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
         matched = last_match.get(pattern.name) == format_time(at)
         reasons = _reasons(pattern, occurrences.get(rule), own, model, at)
         if exhausted := engine.recogniser.exhausted[rule]:
-            reasons.append(f"The search for its `change` bounds ran out of its budget of {SEARCH_BUDGET:,} tries {exhausted} times, so matches may be missing.")
+            reasons.append(
+                f"The search for its `change` bounds ran out of its budget of {SEARCH_BUDGET:,} tries {exhausted} times, so matches may be missing."
+            )
         alert = firing.get((pattern.predicts.event, None) if pattern.predicts else (None, pattern.name))
         lines.append(
             {
@@ -67,7 +72,9 @@ def _latest_occurrences(own: Batch, plan: Plan, at: int, first_observation: int)
     candidates = candidates[candidates[:, RULE] < len(plan.patterns)]
     candidates = candidates[np.argsort(candidates[:, TIME] == at, kind="stable")][::-1]
     latest = candidates[np.unique(candidates[:, RULE], return_index=True)[1]]
-    verdicts = zip(latest, recogniser.failed_counts(latest).tolist(), recogniser.conditions.in_hours(latest), strict=True)
+    verdicts = zip(
+        latest, recogniser.failed_counts(latest).tolist(), recogniser.conditions.in_hours(latest), strict=True
+    )
     occurrences = {}
     for row, (failed, count), in_hours in verdicts:
         pattern, obstacle = plan.patterns[row[RULE]], None
@@ -109,7 +116,9 @@ def _why_incomplete(pattern: Pattern, own: Batch, model: Model, at: int, since: 
     faults = []
     for each in pattern.constraints:
         before, after = rows[each.source], rows[each.to]
-        pair = f"from {quoted(pattern.steps[each.source])} ({each.source}) to {quoted(pattern.steps[each.to])} ({each.to})"
+        pair = (
+            f"from {quoted(pattern.steps[each.source])} ({each.source}) to {quoted(pattern.steps[each.to])} ({each.to})"
+        )
         if not _inside(delay := int(own.time[after] - own.time[before]), *each.delay):
             wanted = _bounds(*(None if bound is None else format_duration(bound) for bound in each.delay))
             faults.append(f"the delay {pair} is {describe_duration(delay)}, and must be {wanted}")
@@ -119,12 +128,18 @@ def _why_incomplete(pattern: Pattern, own: Batch, model: Model, at: int, since: 
                 found = "is missing" if np.isnan(change) else f"changes by {change:g}"
                 faults.append(f"{quoted(reading)} {found} {pair}, and its change must be {_bounds(*bounds)}")
     if pattern.within is not None and np.ptp(times) > pattern.within:
-        faults.append(f"they span {describe_duration(np.ptp(times))}, and must be within {format_duration(pattern.within)}")
-    return f"Its latest events do not fit: {'; '.join(faults)}." if faults else "No choice of its events fits every bound."
+        faults.append(
+            f"they span {describe_duration(np.ptp(times))}, and must be within {format_duration(pattern.within)}"
+        )
+    return (
+        f"Its latest events do not fit: {'; '.join(faults)}." if faults else "No choice of its events fits every bound."
+    )
 
 
 def _failed_count(required: Requirement, count: int, first_observation: int) -> str:
-    span = f"since {quoted(required.since)}" if required.last is None else f"in the last {format_duration(required.last)}"
+    span = (
+        f"since {quoted(required.since)}" if required.last is None else f"in the last {format_duration(required.last)}"
+    )
     needs = f"it requires {_bounds(required.at_least, required.at_most)} of {quoted(required.event)} {span}"
     if count == NOT_COVERED:
         return f"{needs}, and the record does not cover that span: it begins at {format_time(first_observation)}"

@@ -22,7 +22,9 @@ def replay(log: Batch, model: Model, until: int | None = None) -> Iterator[Outco
     """The clock stops at `until`, or else at the last observation."""
     engine = Engine(model, count_transitions=False)
     yield from drive(engine, log, until)
-    if exhausted := [pattern.name for pattern, count in zip(engine.plan.patterns, engine.recogniser.exhausted, strict=False) if count]:
+    if exhausted := [
+        pattern.name for pattern, count in zip(engine.plan.patterns, engine.recogniser.exhausted, strict=False) if count
+    ]:
         _log.warning(f"The search for {listed(exhausted)} ran out of budget, so matches may be missing. See `explain`.")
 
 
@@ -51,7 +53,9 @@ def warn_of_unseen_names(log: Batch, model: Model) -> None:
     """A misspelt event or reading would otherwise look like a quiet plant."""
     events = set(log.events)
     steps = dict.fromkeys(event for pattern in model.patterns for event in pattern.steps.values())
-    unseen = [name for name in steps if name not in events and not (name in model.groups and model.events_of(name, events))]
+    unseen = [
+        name for name in steps if name not in events and not (name in model.groups and model.events_of(name, events))
+    ]
     unseen += [name for name in model.readings if name not in log.readings]
     if unseen and len(log):
         _log.warning(f"Patterns need {listed(unseen)}, which the input never has.")

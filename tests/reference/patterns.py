@@ -92,7 +92,11 @@ def alerts(model, rows, until):
         for key, alert in list(open_alerts.items()):
             (entity, event, _), status, hit = key, None, False
             target, clear = model.all_targets.get(event), patterns[alert["pattern"]].until
-            if target and happened(event, entity, now, now) and not happened(event, entity, now - target.quiet, now - 1):
+            if (
+                target
+                and happened(event, entity, now, now)
+                and not happened(event, entity, now - target.quiet, now - 1)
+            ):
                 status, hit = "confirmed", now - alert["opened"] >= target.lead
             elif alert["end"] == now or (clear and happened(clear, entity, now, now)):
                 status = "expired"

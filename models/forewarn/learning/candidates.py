@@ -42,7 +42,11 @@ def candidate_chains(log: Batch, onsets: Moments, target: Target) -> list[Chain]
     distinct = list(dict.fromkeys(chains))[:_MOST_CHAINS]
     return [
         *(Chain((event,)) for event in frequent),
-        *(Chain(chain.events, tuple(_widened(delay, margin) for delay in chain.delays)) for chain in distinct for margin in (0, 0.3)),
+        *(
+            Chain(chain.events, tuple(_widened(delay, margin) for delay in chain.delays))
+            for chain in distinct
+            for margin in (0, 0.3)
+        ),
     ]
 
 
@@ -54,10 +58,16 @@ def _often_before(log: Batch, onsets: Moments, target: Target) -> list[str]:
     notice = onsets.first_from(moments) - moments.time
     in_time = (target.lead <= notice) & (notice <= target.horizon)
     onset = onsets.places_after(moments.entity, moments.time, -1)
-    preceded = np.bincount(np.unique(events[in_time] * len(onsets) + onset[in_time]) // len(onsets), minlength=len(log.events))
-    precision = np.bincount(events[in_time], minlength=len(log.events)) / np.bincount(events, minlength=len(log.events)).clip(1)
+    preceded = np.bincount(
+        np.unique(events[in_time] * len(onsets) + onset[in_time]) // len(onsets), minlength=len(log.events)
+    )
+    precision = np.bincount(events[in_time], minlength=len(log.events)) / np.bincount(
+        events, minlength=len(log.events)
+    ).clip(1)
     ranked = sorted(zip(-precision * preceded, log.events, preceded, strict=True))
-    return [name for _, name, count in ranked if count >= _FEWEST_ONSETS_PRECEDED and name != target.event][:_MOST_EVENTS]
+    return [name for _, name, count in ranked if count >= _FEWEST_ONSETS_PRECEDED and name != target.event][
+        :_MOST_EVENTS
+    ]
 
 
 def _widened(delay: Window, margin: float) -> Window:

@@ -31,13 +31,23 @@ def learn(log: Batch, event: str, base: Model, horizon: int | None, lead: int | 
     if horizon is None:
         horizon = _propose_horizon(with_onsets_only(log, is_target, target_events, event), event, lead or 0)
     if horizon is None:
-        return _model(base, f"No pattern: no event comes before {event} more often than by chance. Try giving a horizon.")
+        return _model(
+            base, f"No pattern: no event comes before {event} more often than by chance. Try giving a horizon."
+        )
     # A warning at the very instant of the onset is of no use.
-    spans = {"horizon": horizon, "lead": min(SECOND, round_down(horizon // 100)) if lead is None else lead, "quiet": quiet}
-    target = Target.parse({"event": event} | {key: format_duration(span) for key, span in spans.items() if span is not None})
+    spans = {
+        "horizon": horizon,
+        "lead": min(SECOND, round_down(horizon // 100)) if lead is None else lead,
+        "quiet": quiet,
+    }
+    target = Target.parse(
+        {"event": event} | {key: format_duration(span) for key, span in spans.items() if span is not None}
+    )
     onsets = onsets_of(log, target, base)
     if len(onsets) < FEWEST_ONSETS:
-        return _model(base, f"No pattern: {event} has {len(onsets)} onsets, and proving one takes {FEWEST_ONSETS}.", target)
+        return _model(
+            base, f"No pattern: {event} has {len(onsets)} onsets, and proving one takes {FEWEST_ONSETS}.", target
+        )
 
     split = int(np.sort(onsets.time)[int(FITTED_SHARE * len(onsets)) - 1])
     marked = with_onsets_only(up_to(log, split), is_target[log.time <= split], onsets[onsets.time <= split], event)
@@ -52,7 +62,9 @@ def learn(log: Batch, event: str, base: Model, horizon: int | None, lead: int | 
         window = f"{format_duration(target.lead)} to {format_duration(target.horizon)}"
         return _model(base, f"No pattern: nothing comes {window} before {event} often enough to warn of it.", target)
     if not beats_chance(chosen, Trial(target, target_events, onsets, split + 1, int(log.time[-1]))):
-        return _model(base, f"No pattern: the best up to {format_time(split)} did no better than chance after it.", target)
+        return _model(
+            base, f"No pattern: the best up to {format_time(split)} did no better than chance after it.", target
+        )
 
     patterns = _patterns(chosen, target)
     [held_out] = backtest(log, _model(base, "", target, patterns), start=split + 1)
@@ -66,7 +78,9 @@ def learn(log: Batch, event: str, base: Model, horizon: int | None, lead: int | 
 
 def _propose_horizon(log: Batch, event: str, lead: int) -> int | None:
     """Twice the longest typical delay of the three strongest precursors."""
-    delays = [each.delay[1] for each in find_relations(log).relations if each.follower == event and each.delay[1] > lead]
+    delays = [
+        each.delay[1] for each in find_relations(log).relations if each.follower == event and each.delay[1] > lead
+    ]
     return round_up(2 * max(delays[:3])) if delays else None
 
 
@@ -78,12 +92,18 @@ def _patterns(chosen: list[Candidate], target: Target) -> list[dict[str, Any]]:
             digest = hashlib.sha256(repr((candidate.chain, candidate.when_quiet)).encode()).hexdigest()
             name = f"{name[:_LONGEST_NAME]} ({digest[:6]})"
         patterns[name] = candidate.chain.as_pattern(name) | {
-            "require": [{"event": target.event, "last": format_duration(target.quiet), "at_most": 0}] * candidate.when_quiet,
-            "predicts": {"event": target.event, "after": [format_duration(target.lead), format_duration(target.horizon)]},
+            "require": [{"event": target.event, "last": format_duration(target.quiet), "at_most": 0}]
+            * candidate.when_quiet,
+            "predicts": {
+                "event": target.event,
+                "after": [format_duration(target.lead), format_duration(target.horizon)],
+            },
         }
     return list(patterns.values())
 
 
-def _model(base: Model, description: str, target: Target | None = None, patterns: list[dict[str, Any]] | None = None) -> Model:
+def _model(
+    base: Model, description: str, target: Target | None = None, patterns: list[dict[str, Any]] | None = None
+) -> Model:
     targets = [target.to_plain()] if target else []
     return Model.parse(base.to_plain() | {"description": description, "targets": targets, "patterns": patterns})

@@ -67,7 +67,9 @@ def choose(candidates: list[Candidate], trial: Trial) -> list[Candidate]:
     while candidates and len(chosen) < MOST_PATTERNS:
         charge = max(_LEAST_GAIN, _HITS_FOR_A_STEP / max(current.episodes + current.onsets, 1))
         gains = [
-            trial.score(_union([together, own])).f1 - current.f1 - charge * (len(each.chain.events) + each.when_quiet / 4)
+            trial.score(_union([together, own])).f1
+            - current.f1
+            - charge * (len(each.chain.events) + each.when_quiet / 4)
             for each, own in zip(candidates, warnings, strict=True)
         ]
         best = int(np.argmax(gains))

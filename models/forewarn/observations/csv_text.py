@@ -88,7 +88,9 @@ def _decode_together(body: bytes, lines: int, header: Header, layout: Layout) ->
         return None
     if len(table) != lines:
         return None
-    return _decode_cells([None if place is None else table.column(str(place)) for place in header.columns], header, layout)
+    return _decode_cells(
+        [None if place is None else table.column(str(place)) for place in header.columns], header, layout
+    )
 
 
 def _decode_rows(rows: Iterator[tuple[int, list[str] | Rejection]], header: Header, layout: Layout) -> Decoded:
@@ -103,7 +105,9 @@ def _decode_rows(rows: Iterator[tuple[int, list[str] | Rejection]], header: Head
         else:
             kept.append([cell.strip() for cell in row] if _is_padded(header) else row)
             places.append(place)
-    columns = [None if at is None else pa.array([row[at] or None for row in kept], pa.string()) for at in header.columns]
+    columns = [
+        None if at is None else pa.array([row[at] or None for row in kept], pa.string()) for at in header.columns
+    ]
     decoded = _decode_cells(columns, header, layout).placed_at(np.array(places, np.int64))
     return decoded._replace(rejections=decoded.rejections | rejections)
 
@@ -133,7 +137,10 @@ def _rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str] | Rejec
             yield line, row if sum(map(len, row)) + len(row) <= MAX_RECORD_BYTES else TOO_LARGE
             line = reader.line_num
     except csv.Error as error:
-        yield line, TOO_LARGE if "limit" in str(error) else Rejection("syntax", "a quote is not closed where a cell ends.")
+        yield (
+            line,
+            TOO_LARGE if "limit" in str(error) else Rejection("syntax", "a quote is not closed where a cell ends."),
+        )
 
 
 def _rows_of_line(line: bytes, separator: str) -> list[list[str] | Rejection]:

@@ -39,7 +39,10 @@ def read_files(paths: Iterable[str | PathLike[str]], layout: Layout | None = Non
             place, message = first_fault(rejections)
             raise InputError(f"{path}, {unit} {place}: {message}")
         batches[path] = batch
-    for part, lacks in (("entity", lambda batch: batch.entities == [SOLE_ENTITY]), ("event", lambda batch: not batch.events)):
+    for part, lacks in (
+        ("entity", lambda batch: batch.entities == [SOLE_ENTITY]),
+        ("event", lambda batch: not batch.events),
+    ):
         lacking = [path for path, batch in batches.items() if len(batch) and lacks(batch)]
         if 0 < len(lacking) < len(batches):
             _log.warning(f"{lacking[0]} has no {part} column, unlike the other files.")

@@ -92,7 +92,9 @@ def _nested_type(leaves: list[tuple[list[str], pa.DataType]]) -> pa.DataType:
     if not all(path for path, _ in leaves):
         return leaves[0][1]
     keys = dict.fromkeys(path[0] for path, _ in leaves)
-    return pa.struct([(key, _nested_type([(path[1:], kind) for path, kind in leaves if path[0] == key])) for key in keys])
+    return pa.struct(
+        [(key, _nested_type([(path[1:], kind) for path, kind in leaves if path[0] == key])) for key in keys]
+    )
 
 
 def _column_at(column: pa.Array, path: list[str]) -> pa.Array:

@@ -120,7 +120,9 @@ class Alerts:
         saved = [Label(**label | {"steps": tuple(label["steps"])}) for label in state["labels"]]
         alerts, latest = state["open"], latest_column(state["open"])
         width = max(latest, latest_column(self._table)) - OPENING
-        alerts = np.hstack([alerts[:, :OPENING], widened(alerts[:, OPENING:latest], width), widened(alerts[:, latest:], width)])
+        alerts = np.hstack(
+            [alerts[:, :OPENING], widened(alerts[:, OPENING:latest], width), widened(alerts[:, latest:], width)]
+        )
         subjects = np.array([self._subject(label.subject) for label in saved], np.int64)[alerts[:, OPENING]]
         alerts[:, KEY] = alerts[:, ENTITY] << 32 | subjects
         alerts[:, [OPENING, OPENING + width]] += len(self.labels)
@@ -213,7 +215,11 @@ def _expire(book: _Book, timers: Ints, reached: Ints) -> None:
     for timer in range(len(timers)):
         key = timers[timer, ENTITY] << 32 | timers[timer, _TIMED_SUBJECT]
         alert = locate(table, key)
-        if table[alert, KEY] == key and table[alert, STATUS] == FIRING and table[alert, OPENED] == timers[timer, _TIMED_OPENING]:
+        if (
+            table[alert, KEY] == key
+            and table[alert, STATUS] == FIRING
+            and table[alert, OPENED] == timers[timer, _TIMED_OPENING]
+        ):
             timers[timer, TIME] = table[alert, END]
             if table[alert, END] <= reached[timer]:
                 _change(book, alert, np.int64(EXPIRED), table[alert, END])

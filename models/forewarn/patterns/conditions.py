@@ -53,7 +53,9 @@ class Conditions:
 
 
 @kernel
-def _check_counts(counts: Counts, tracks: Tracks, candidates: Ints, born: Ints, covered_from: Ints, failed: Ints) -> None:
+def _check_counts(
+    counts: Counts, tracks: Tracks, candidates: Ints, born: Ints, covered_from: Ints, failed: Ints
+) -> None:
     table, arena, rows = tracks.table, tracks.arena, counts.rows
     for candidate in range(len(candidates)):
         time, entity, rule = candidates[candidate, TIME], candidates[candidate, ENTITY], candidates[candidate, RULE]

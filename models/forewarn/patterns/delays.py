@@ -101,7 +101,10 @@ def _recall(walk: Walk, rule: int, steps: int, order: int) -> None:
         # Arena rows belong to one track, so a stretch from another entity simply never applies.
         row = _cache_row(walk, rule, step, order)
         is_ours = walk.dead[row, _STEP] == MAX_STEPS * rule + step and walk.dead[row, _ORDER] == order
-        walk.known[step, _LOW], walk.known[step, _HIGH] = walk.dead[row, _LOW], walk.dead[row, _HIGH if is_ours else _LOW]
+        walk.known[step, _LOW], walk.known[step, _HIGH] = (
+            walk.dead[row, _LOW],
+            walk.dead[row, _HIGH if is_ours else _LOW],
+        )
         walk.learned[step, _LOW] = walk.learned[step, _HIGH] = walk.place[step]
 
 

@@ -117,7 +117,9 @@ class Pattern(Section):
         if not 1 <= len(self.steps) <= MAX_STEPS:
             raise InputError(f"a pattern has from 1 step to the limit of {MAX_STEPS} steps.")
         if self.predicts and (self.until or self.hold is not None):
-            raise InputError("`hold` and `until` are for patterns that predict nothing; `after` ends this one's alerts.")
+            raise InputError(
+                "`hold` and `until` are for patterns that predict nothing; `after` ends this one's alerts."
+            )
         if self.hours and self.hours[0] % DAY == self.hours[1] % DAY and self.hours != (0, DAY):
             raise InputError("cannot match: `hours` starts where it ends. Leave it out to match at any hour.")
         self._check_constraints()
@@ -128,7 +130,9 @@ class Pattern(Section):
         for constraint in self.constraints:
             for step in (constraint.source, constraint.to):
                 if step not in self.steps:
-                    raise InputError(f"a constraint names no step of this pattern: {quoted(step)}. {suggestion(step, self.steps)}")
+                    raise InputError(
+                        f"a constraint names no step of this pattern: {quoted(step)}. {suggestion(step, self.steps)}"
+                    )
             if constraint.source == constraint.to:
                 raise InputError(f"a constraint goes from step {quoted(constraint.to)} to itself.")
         if any(row[step] < 0 for step, row in enumerate(self.reach)):
@@ -148,14 +152,17 @@ class Pattern(Section):
             floors = [
                 floor.at_least or 0
                 for floor in self.require
-                if (floor.event, floor.since) == (ceiling.event, ceiling.since) and (floor.last or 0) <= (ceiling.last or 0)
+                if (floor.event, floor.since) == (ceiling.event, ceiling.since)
+                and (floor.last or 0) <= (ceiling.last or 0)
             ]
             own_steps = sum(
                 event == ceiling.event and max(reach) + self.wait < (ceiling.last or 0)
                 for event, reach in zip(self.steps.values(), self.reach, strict=True)
             )
             if (needed := max(own_steps, *floors)) > ceiling.at_most:
-                span = f"in the last {format_duration(ceiling.last)}" if ceiling.last else f"since {quoted(ceiling.since)}"
+                span = (
+                    f"in the last {format_duration(ceiling.last)}" if ceiling.last else f"since {quoted(ceiling.since)}"
+                )
                 raise InputError(
                     f"cannot match: it allows at most {ceiling.at_most} of {quoted(ceiling.event)} {span}, "
                     f"where its {'steps put' if own_steps == needed else 'other counts need'} {needed}."

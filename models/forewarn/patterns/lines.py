@@ -1,8 +1,9 @@
 """Alerts and matches as the lines that users read: plain data, ready for JSON."""
 
 import hashlib
+import json
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -68,6 +69,9 @@ class Outcome:
             for row in sorted(self.matches.tolist(), key=lambda row: self._order(row, RULE, by_target=False))
         ]
 
+    def newest(self, count: int) -> "Outcome":
+        return replace(self, changes=self.changes[np.argsort(-self.changes[:, TIME], kind="stable")[:count]])
+
     def warnings(self) -> Iterator[tuple[str, str, int]]:
         """The target, entity and time of each alert that opened with a prediction."""
         for time, entity, rule in self.changes[self.changes[:, STATUS] == FIRING][:, [TIME, ENTITY, OPENING]].tolist():
@@ -104,8 +108,15 @@ class Outcome:
     def _evidence(self, row: list[int], rule_column: int, texts: dict[int, str]) -> list[Line]:
         return [
             {"step": step, "event": self.events[row[column + 1]], "time": texts[row[column]]}
-            for step, column in zip(self.labels[row[rule_column]].steps, range(rule_column + 1, len(row), 2), strict=False)
+            for step, column in zip(
+                self.labels[row[rule_column]].steps, range(rule_column + 1, len(row), 2), strict=False
+            )
         ]
+
+
+def encode_lines(lines: list[Line]) -> str:
+    """JSON Lines in ASCII, so that no name can break a line or reach a terminal as a control code."""
+    return "".join([f"{json.dumps(line)}\n" for line in lines])
 
 
 def _texts_of(*columns: Ints) -> dict[int, str]:

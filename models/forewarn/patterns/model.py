@@ -78,8 +78,12 @@ class Model(Section):
         for event, after in delays.items():
             if event not in targets:
                 if not after:
-                    raise InputError(f"{quoted(event)} is predicted, but not when. Add `after`, or list it in `targets`.")
-                targets[event] = Target.model_construct(event=event, horizon=max(after), lead=min(after), quiet=max(after))
+                    raise InputError(
+                        f"{quoted(event)} is predicted, but not when. Add `after`, or list it in `targets`."
+                    )
+                targets[event] = Target.model_construct(
+                    event=event, horizon=max(after), lead=min(after), quiet=max(after)
+                )
         return targets
 
     def expected_after(self, pattern: Pattern) -> tuple[int, int] | None:
@@ -126,10 +130,15 @@ class Model(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        for kind, names in (("patterns", (p.name for p in self.patterns)), ("targets", (t.event for t in self.targets))):
+        for kind, names in (
+            ("patterns", (p.name for p in self.patterns)),
+            ("targets", (t.event for t in self.targets)),
+        ):
             for name, count in Counter(names).most_common(1):
                 if count > 1:
                     raise InputError(f"{count} {kind} are named {quoted(name)}.")
         if self.forget_after < max(self.longest_span, 1):
-            raise InputError(f"`forget` must be positive, and at least the {format_duration(self.longest_span)} that patterns and targets look back.")
+            raise InputError(
+                f"`forget` must be positive, and at least the {format_duration(self.longest_span)} that patterns and targets look back."
+            )
         return self

@@ -110,7 +110,9 @@ class Plan:
         return [json.dumps([name, *sorted(self.model.members(name)[1:])]) for name in self.symbols]
 
     def occurrence_meaning(self, pattern: Pattern) -> str:
-        said = pattern.model_dump_json(include={"name", "steps", "constraints", "within", "wait"}, exclude_defaults=True)
+        said = pattern.model_dump_json(
+            include={"name", "steps", "constraints", "within", "wait"}, exclude_defaults=True
+        )
         return json.dumps([said, *(sorted(self.model.members(event)) for event in pattern.steps.values())])
 
     def _symbol(self, name: str) -> int:
@@ -126,16 +128,26 @@ class Plan:
             events, first_change = list(rule.steps.values()), len(changes)
             for constraint in rule.constraints:
                 for reading, (low, high) in constraint.change.items():
-                    changes.append((rule.place_of(constraint.source), rule.place_of(constraint.to), self.readings.index(reading)))
+                    changes.append(
+                        (rule.place_of(constraint.source), rule.place_of(constraint.to), self.readings.index(reading))
+                    )
                     bounds.append((-math.inf if low is None else low, math.inf if high is None else high))
             size = len(events)
             shape[index] = size, _triggers(rule), self._rivals(rule), _harmless_order(rule), first_change, len(changes)
             symbols[index, :size] = [self._symbol(event) for event in events]
             look_back[index, :size] = [
-                max(max(row) for other, row in zip(events, rule.reach, strict=True) if other == event) for event in events
+                max(max(row) for other, row in zip(events, rule.reach, strict=True) if other == event)
+                for event in events
             ]
             reach[index, :size, :size] = rule.reach
-        return Rules(shape, symbols, look_back, reach, np.array(changes, np.int64).reshape(-1, 3), np.array(bounds, np.float64).reshape(-1, 2))
+        return Rules(
+            shape,
+            symbols,
+            look_back,
+            reach,
+            np.array(changes, np.int64).reshape(-1, 3),
+            np.array(bounds, np.float64).reshape(-1, 2),
+        )
 
     def _rivals(self, rule: Pattern) -> int:
         """The pairs of steps that could land on the same event."""
@@ -195,7 +207,9 @@ def _harmless_order(rule: Pattern) -> int:
 
     def is_no_later(i: int, j: int) -> bool:
         others = (m for m in range(len(events)) if m not in (i, j))
-        return reach[i][j] >= reach[j][i] and all(reach[m][i] <= reach[m][j] and reach[i][m] >= reach[j][m] for m in others)
+        return reach[i][j] >= reach[j][i] and all(
+            reach[m][i] <= reach[m][j] and reach[i][m] >= reach[j][m] for m in others
+        )
 
     return sum(
         1 << (MAX_STEPS * i + j)

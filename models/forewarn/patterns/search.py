@@ -215,7 +215,10 @@ def _could_be_best(rules: Rules, rule: int, arena: Ints, search: Search, end: in
 def _steps_on_one_event(rules: Rules, rule: int, arena: Ints, place: Ints) -> tuple[int, int]:
     for one in range(rules.shape[rule, STEP_COUNT]):
         for other in range(one + 1, rules.shape[rule, STEP_COUNT]):
-            if arena[place[one], TIME] == arena[place[other], TIME] and arena[place[one], MARK] == arena[place[other], MARK]:
+            if (
+                arena[place[one], TIME] == arena[place[other], TIME]
+                and arena[place[one], MARK] == arena[place[other], MARK]
+            ):
                 return one, other
     return -1, -1
 

@@ -48,7 +48,9 @@ class Tracks(NamedTuple):
         arena = np.empty((3 * starts[-1] + 16 * _SMALLEST, events.shape[1]), np.int64)
         arena[ranges(starts[:-1], sizes)] = events
         keys = state["entities"] << 32 | state["symbols"]
-        table = build_table(np.stack([keys, starts[:-1], starts[:-1] + sizes, starts[1:]], axis=1), len(keys) + _SMALLEST)
+        table = build_table(
+            np.stack([keys, starts[:-1], starts[:-1] + sizes, starts[1:]], axis=1), len(keys) + _SMALLEST
+        )
         return cls(table, arena, np.array([len(keys), starts[-1]]), retention)
 
     @classmethod
@@ -63,7 +65,12 @@ class Tracks(NamedTuple):
         tracks = tracks.compress(tracks[:, TAIL] > tracks[:, HEAD], axis=0)
         sizes = tracks[:, TAIL] - tracks[:, HEAD]
         events = self.arena.take(ranges(tracks[:, HEAD], sizes), axis=0)
-        return {"entities": tracks[:, KEY] >> 32, "symbols": tracks[:, KEY] & 0xFFFFFFFF, "sizes": sizes, "events": events}
+        return {
+            "entities": tracks[:, KEY] >> 32,
+            "symbols": tracks[:, KEY] & 0xFFFFFFFF,
+            "sizes": sizes,
+            "events": events,
+        }
 
     def with_rows(self, rows: Ints, symbols_of: Lists, decided: Ints) -> "Tracks":
         """Add engine rows, each later than its entity's `decided`. Returns new tracks if these had to be packed."""

@@ -91,7 +91,9 @@ def find_signatures(
         preceded = matches.first_from(targets, -latest) <= targets.time - soonest
         if len(matches) and followed.mean() >= least_anticipation and preceded.mean() >= least_cover:
             signatures.append(Signature(chain, len(matches), float(followed.mean()), float(preceded.mean())))
-    return sorted(signatures, key=lambda each: (-each.anticipation * each.cover, len(each.chain.events), each.chain.events))
+    return sorted(
+        signatures, key=lambda each: (-each.anticipation * each.cover, len(each.chain.events), each.chain.events)
+    )
 
 
 def chain_matches(log: Batch, chains: list[Chain]) -> list[Moments]:

@@ -1,0 +1,3 @@
+from forewarnd.cli import main
+
+main()

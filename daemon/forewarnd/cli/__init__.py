@@ -1,0 +1,50 @@
+"""The `forewarn` command. Its modules import the library only inside a command, so that `--help` is quick."""
+
+import sys
+from typing import Annotated
+
+import typer
+
+from forewarn.errors import InputError
+from forewarnd import logs
+from forewarnd.cli import mining, offline, running
+from forewarnd.cli.output import printable
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode="markdown"
+)
+for command in (
+    running.demo,
+    offline.learn,
+    offline.backtest,
+    offline.replay,
+    offline.explain,
+    running.check,
+    running.run,
+):
+    app.command()(command)
+app.add_typer(mining.app, name="mine")
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        print(f"forewarn {version('forewarn')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _main(
+    version: Annotated[bool, typer.Option("--version", callback=_print_version, help="Print the version.")] = False,
+) -> None:
+    """Learn which timed patterns of alarms come before a failure, and warn when they appear live."""
+    logs.log_plainly()
+
+
+def main() -> None:
+    try:
+        app(prog_name="forewarn")
+    except InputError as error:
+        print(printable(str(error)), file=sys.stderr)
+        sys.exit(2)

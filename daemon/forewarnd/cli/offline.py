@@ -1,0 +1,138 @@
+"""Commands that learn a model from files, or try one on them."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+import forewarn
+from forewarn.errors import InputError, quoted
+from forewarnd.cli.options import EntityColumn, EventColumn, Files, Json, ModelFile, Target, TimeColumn, Timezone, Until
+from forewarnd.cli.output import describe_model, describe_seconds, print_json, print_table, printable, rows_of
+
+
+def learn(
+    files: Files,
+    target: Target,
+    out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    horizon: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="How far ahead a warning may be, such as 30m. Default: from the data."),
+    ] = None,
+    lead: Annotated[
+        str | None, typer.Option(metavar="DURATION", help="The least notice that is of use. Default: 1s.")
+    ] = None,
+    quiet: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="A repeat within this is the same incident. Default: the horizon."),
+    ] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(metavar="NAME=GLOB", help="Make the target a family of events. Repeat it for each member."),
+    ] = None,
+    as_json: Json = False,
+    time: TimeColumn = None,
+    entity: EntityColumn = None,
+    event: EventColumn = None,
+    timezone: Timezone = None,
+) -> None:
+    """Learn patterns that warn of an event, and prove them on later time."""
+    if out.resolve() in map(Path.resolve, files):
+        raise InputError(f"{out} is an input file. Give --out another name.")
+    groups: dict[str, list[str]] = {}
+    for name, _, member in (each.partition("=") for each in group or ()):
+        if not member:
+            raise InputError(f"--group {quoted(name)} has no member. Write it as pump.trip='trip.*'.")
+        groups.setdefault(name, []).append(member)
+    model = forewarn.learn(
+        files,
+        target,
+        horizon=horizon,
+        lead=lead,
+        quiet=quiet,
+        groups=groups,
+        time=time,
+        entity=entity,
+        event=event,
+        timezone=timezone,
+    )
+    model.save(out)
+    if as_json:
+        print_json([pattern.to_plain() for pattern in model.patterns])
+    summary = f"Wrote {printable(str(out))}, with {len(model.patterns)} pattern{'s' * (len(model.patterns) != 1)}."
+    print(summary, describe_model(model), sep="\n", file=sys.stderr)
+
+
+def replay(
+    files: Files,
+    model: ModelFile,
+    until: Until = None,
+    matches: Annotated[bool, typer.Option("--matches", help="Print each match, not the alerts.")] = False,
+    _json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
+    time: TimeColumn = None,
+    entity: EntityColumn = None,
+    event: EventColumn = None,
+    timezone: Timezone = None,
+) -> None:
+    """Print the alert lines that the daemon would have written, as JSON Lines."""
+    from forewarn.api import replay_lines
+    from forewarn.patterns.lines import encode_lines
+
+    for lines in replay_lines(
+        files, model, until=until, matches=matches, time=time, entity=entity, event=event, timezone=timezone
+    ):
+        sys.stdout.write(encode_lines(lines))
+
+
+def backtest(
+    files: Files,
+    model: ModelFile,
+    start: Annotated[
+        str | None, typer.Option("--from", metavar="TIME", help="Score from here on; earlier rows only warm up.")
+    ] = None,
+    until: Until = None,
+    as_json: Json = False,
+    time: TimeColumn = None,
+    entity: EntityColumn = None,
+    event: EventColumn = None,
+    timezone: Timezone = None,
+) -> None:
+    """Score a model's warnings: precision, recall, lead times and false alarms a day."""
+    rows = rows_of(
+        forewarn.backtest(
+            files, model, start=start, until=until, time=time, entity=entity, event=event, timezone=timezone
+        )
+    )
+    if as_json:
+        print_json(rows)
+        return
+    for row in rows:
+        row["false alarms a day"] = row.pop("false_alarms_a_day")
+        row["median lead"] = describe_seconds(row.pop("lead_median_seconds"))
+        row["80% of leads"] = describe_seconds(row.pop("lead_p10_seconds"), row.pop("lead_p90_seconds"))
+    print_table(rows)
+
+
+def explain(
+    files: Files,
+    model: ModelFile,
+    subject: Annotated[str, typer.Option("--for", metavar="ENTITY", help="The machine to look at.")],
+    at: Annotated[str, typer.Option(metavar="TIME", help="The moment to look at.")],
+    as_json: Json = False,
+    time: TimeColumn = None,
+    entity: EntityColumn = None,
+    event: EventColumn = None,
+    timezone: Timezone = None,
+) -> None:
+    """Say why each pattern did or did not match."""
+    rows = rows_of(
+        forewarn.explain(files, model, subject, at, time=time, entity=entity, event=event, timezone=timezone)
+    )
+    if as_json:
+        print_json(rows)
+        return
+    for row in rows:
+        alert = f"; an alert is firing since {row['alert_since']}" if row["alert_since"] else ""
+        print(f"{printable(row['pattern'])}: {'matched' if row['matched'] else 'no match at this moment'}{alert}")
+        print(f"  {printable(row['reason'])}")

@@ -1,0 +1,65 @@
+"""Commands around the daemon."""
+
+import logging
+import sys
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+
+from forewarnd import logs
+from forewarnd.cli.options import Json
+from forewarnd.cli.output import print_json, print_table
+
+ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The configuration file.")]
+
+_log = logging.getLogger(__name__)
+
+
+def demo(end: Annotated[bool, typer.Option("--exit", help="End when the simulation does.")] = False) -> None:
+    """Simulate a plant, learn from its past, and watch warnings come true."""
+    from forewarnd.demo.show import demonstrate
+
+    demonstrate(keep_running=not end)
+
+
+def check(path: ConfigFile, as_json: Json = False) -> None:
+    """Validate a configuration and its model, and try each connection. Exit 1 if one fails."""
+    import asyncio
+
+    from forewarnd import check as checks
+    from forewarnd.config import Config
+
+    async def findings() -> list[dict[str, Any]]:
+        return [finding._asdict() async for finding in checks.check(Config.load(path))]
+
+    rows = asyncio.run(findings())
+    (print_json if as_json else print_table)(rows)
+    raise typer.Exit(0 if all(row["ok"] for row in rows) else 1)
+
+
+def run(path: ConfigFile) -> None:
+    """Run the daemon, until SIGTERM or Ctrl-C."""
+    import asyncio
+    import gc
+
+    from forewarn.patterns.lines import Line, encode_lines
+    from forewarnd.config import Config
+    from forewarnd.service import serve
+
+    config = Config.load(path)
+    logs.log_as_json()
+
+    def show(lines: list[Line]) -> None:
+        if not config.alerts.file and not config.alerts.kafka:
+            sys.stdout.write(encode_lines(lines))
+            sys.stdout.flush()
+
+    # A poll makes a Python object for each record, and none of them is in a cycle.
+    gc.freeze()
+    gc.set_threshold(200_000)
+    try:
+        asyncio.run(serve(config, show))
+    except OSError as error:
+        _log.critical("cannot write; stopping, and the last snapshot stands", extra={"cause": str(error)})
+        raise typer.Exit(1) from None

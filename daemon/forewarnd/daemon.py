@@ -1,0 +1,158 @@
+"""The service: poll, process, send, and now and then take a snapshot.
+
+A snapshot is four steps, and a crash after any of them loses nothing:
+
+1. Copy the shard's state, the source's position, the alert file's bookmark and the unsent lines, between two polls.
+2. Flush the alert file to disk, so that every line before the bookmark is there.
+3. Replace the snapshot atomically. Until then a restart uses the one before, and reads the same records again.
+4. Commit the offsets, which nothing reads back.
+"""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable
+
+from forewarn.arrays import State
+from forewarn.durations import SECOND
+from forewarn.patterns.lines import Line
+from forewarn.patterns.model import Model
+from forewarn.warm_up import compile_engine
+from forewarnd.config import Config
+from forewarnd.shard import Shard
+from forewarnd.sinks.alert_file import AlertFile
+from forewarnd.sinks.kafka import KafkaSink
+from forewarnd.sinks.quarantine import Quarantine
+from forewarnd.sources import open_source
+from forewarnd.sources.base import Poll
+from forewarnd.store import Store
+
+_SHORTEST_WAIT, _LONGEST_WAIT = 0.02, 0.5
+
+# With this many alert lines unsent, reading stops until the topic takes them.
+_MOST_UNSENT = 100_000
+
+_log = logging.getLogger(__name__)
+
+
+class Daemon:
+    """`show` is called with alert lines once they are in the file."""
+
+    def __init__(self, config: Config, model: Model, store: Store, show: Callable[[list[Line]], None]) -> None:
+        saved = store.load() or {}
+        self.shard = Shard(model, config.lateness, config.max_ahead, saved.get("shard"))
+        self.source = open_source(config.source, config.layout(model), saved.get("source", {}))
+        self.quarantine = Quarantine(store.folder / "quarantine.jsonl")
+        self.late = Quarantine(store.folder / "late.jsonl")
+        self._unsent: list[Line] = saved.get("unsent", [])
+        self.topic = config.alert_topic and KafkaSink(config.alert_topic, self._unsent)
+        self.is_running = False
+        self.polled_at = time.monotonic()
+        self.saved_at = 0.0
+        self.failed_snapshots = 0
+        self._alert_file = AlertFile(config.alert_file, saved.get("alert_file"))
+        self._store, self._show = store, show
+        self._seconds_between_snapshots = config.snapshot_every / SECOND
+        self._has_unsaved_work = False
+        self._caught_up_once: set[str] = set()
+        self._reported_problem = self.source.problem
+
+    async def run(self, stop: asyncio.Event) -> None:
+        """Run until `stop` is set or the source ends. After any error the last snapshot stands."""
+        # Without a first snapshot, a restart could not tell this run's alert lines from older ones.
+        await self._save()
+        await asyncio.to_thread(compile_engine)
+        sender = asyncio.create_task(self.topic.run()) if self.topic else None
+        try:
+            self.is_running, self.polled_at = True, time.monotonic()
+            await self._consume(stop, sender)
+            self.is_running = False
+            if self.topic:
+                await self.topic.drain()
+            await self._save()
+            _log.info("stopped", extra={"observations": self.shard.observations, "unsent": len(self._unsent)})
+        finally:
+            if sender:
+                sender.cancel()
+                await asyncio.wait([sender])
+            await self.source.close()
+
+    async def _consume(self, stop: asyncio.Event, sender: asyncio.Task[None] | None) -> None:
+        saving: asyncio.Task[None] | None = None
+        next_snapshot = time.monotonic() + self._seconds_between_snapshots
+        try:
+            while not stop.is_set():
+                if sender and sender.done():
+                    sender.result()
+                poll = await self._poll()
+                await self._process(poll)
+                if poll.finished:
+                    return
+                if self._has_unsaved_work and time.monotonic() >= next_snapshot and (not saving or saving.done()):
+                    saving = asyncio.create_task(self._save_or_report(self._capture()))
+                    next_snapshot = time.monotonic() + self._seconds_between_snapshots
+                # A source with a backlog never waits, and the other tasks need their turn.
+                await asyncio.sleep(0)
+        finally:
+            if saving:
+                await saving
+
+    async def _poll(self) -> Poll:
+        if self.topic and len(self._unsent) > _MOST_UNSENT:
+            await asyncio.sleep(_SHORTEST_WAIT)
+            return Poll({})
+        wait = min(max(self.shard.next_due_in / SECOND, _SHORTEST_WAIT), _LONGEST_WAIT)
+        poll = await self.source.poll(wait, self.shard.paused)
+        if self.source.problem != self._reported_problem:
+            self._reported_problem = self.source.problem
+            if self.source.problem:
+                _log.error("the source cannot be read; trying again", extra={"cause": self.source.problem})
+            else:
+                _log.info("reading the source")
+        return poll
+
+    async def _process(self, poll: Poll) -> None:
+        before, self.polled_at = self.polled_at, time.monotonic()
+        lines, rejections, late = self.shard.take(
+            poll, time.time_ns() // 1000, round((self.polled_at - before) * SECOND)
+        )
+        self.quarantine.keep(rejections, poll.describe)
+        self.late.keep(late, poll.describe)
+        await self._send(lines)
+        self._has_unsaved_work |= any(poll.sizes.values())
+        self._caught_up_once.update(partition for partition, is_done in poll.caught_up.items() if is_done)
+        if poll.caught_up and self._caught_up_once.issuperset(poll.caught_up):
+            await self._send(self._alert_file.end_orphans(self.shard.ordering.now, self.shard.ordering.behind))
+
+    async def _send(self, lines: list[Line]) -> None:
+        if lines:
+            self._has_unsaved_work = True
+            self._show(self._alert_file.write(lines))
+            # All of them: being in the file does not prove that a line reached the topic before a crash.
+            if self.topic:
+                await self.topic.send(lines)
+
+    def _capture(self) -> State:
+        self._has_unsaved_work = False
+        return {
+            "shard": self.shard.state(),
+            "source": self.source.position(),
+            "alert_file": self._alert_file.state(),
+            "unsent": self._unsent.copy(),
+        }
+
+    async def _save(self, state: State | None = None) -> None:
+        state = state or self._capture()
+        await asyncio.to_thread(self._alert_file.sync)
+        await asyncio.to_thread(self._store.save, state)
+        self.saved_at = time.time()
+        await self.source.commit(state["source"])
+
+    async def _save_or_report(self, state: State) -> None:
+        """Warnings matter more than a snapshot, and the one before still holds."""
+        try:
+            await self._save(state)
+        except OSError as error:
+            self.failed_snapshots += 1
+            self._has_unsaved_work = True
+            _log.error("could not write the snapshot", extra={"cause": str(error)})

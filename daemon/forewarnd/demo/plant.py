@@ -1,0 +1,71 @@
+"""A simulated pumping station: two ways for a pump to trip, among much that means nothing."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from forewarn.arrays import Floats
+
+TARGET = "pump.trip"
+PUMPS = tuple(f"pump-{number}" for number in range(11, 19))
+
+_DAY = 86_400.0
+
+
+class _Fault(NamedTuple):
+    """Its signs come in order. `minutes` bounds the delay from each to the next, and from the last to the trip."""
+
+    signs: tuple[str, ...]
+    minutes: tuple[tuple[float, float], ...]
+    times_a_day: float
+    share_that_trips: float
+
+
+_FAULTS = (
+    _Fault(("pressure.high", "vibration.high"), ((0.5, 2), (4, 19)), 1.0, 0.88),
+    _Fault(("flow.low", "bearing.hot"), ((3, 6), (8, 24)), 0.7, 0.82),
+    _Fault((), (), 0.15, 1.0),
+)
+
+# Times a day. Each sign is also common by itself, so no single alarm is a good warning.
+_NOISE = {
+    **dict.fromkeys(("pressure.high", "vibration.high", "flow.low", "bearing.hot"), 3.0),
+    **dict.fromkeys(("valve.opened", "valve.closed", "setpoint.changed", "level.low", "level.high"), 8.0),
+    **dict.fromkeys(("door.open", "operator.login", "comms.retry", "filter.dirty", "voltage.dip", "oil.low"), 2.0),
+}
+_CHATTERING = ("level.low", "level.high", "comms.retry")
+
+
+def simulate(start: pd.Timestamp, days: float, seed: int) -> pd.DataFrame:
+    """The plant's log in the plain form, in time order."""
+    random = np.random.default_rng(seed)
+    parts = [
+        pd.DataFrame({"second": seconds[seconds < days * _DAY].round(), "entity": pump, "event": event})
+        for pump in PUMPS
+        for event, seconds in _events_of_one_pump(random, days)
+    ]
+    log = pd.concat(parts).sort_values("second", kind="stable", ignore_index=True)
+    log.insert(0, "time", start + pd.to_timedelta(log.pop("second"), unit="s"))
+    return log
+
+
+def _events_of_one_pump(random: np.random.Generator, days: float) -> Iterator[tuple[str, Floats]]:
+    def at_random(times_a_day: float) -> Floats:
+        return random.uniform(0, days * _DAY, random.poisson(times_a_day * days))
+
+    for event, times_a_day in _NOISE.items():
+        seconds = at_random(times_a_day)
+        if event in _CHATTERING:
+            seconds = seconds.repeat(random.geometric(0.4, len(seconds)))
+            seconds += random.exponential(20, len(seconds))
+        yield event, seconds
+    for fault in _FAULTS:
+        seconds = at_random(fault.times_a_day)
+        for sign, (shortest, longest) in zip(fault.signs, fault.minutes, strict=True):
+            yield sign, seconds
+            seconds = seconds + 60 * random.uniform(shortest, longest, len(seconds))
+        trips = seconds[random.random(len(seconds)) < fault.share_that_trips]
+        yield TARGET, trips
+        yield "pump.restarted", trips + 60 * random.uniform(5, 40, len(trips))

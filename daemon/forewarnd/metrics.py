@@ -1,0 +1,103 @@
+"""The daemon as Prometheus metrics, read from it at each scrape. Counters start at zero with the process."""
+
+from collections.abc import Iterator, Mapping
+
+import numpy as np
+from prometheus_client import CollectorRegistry, Metric, ProcessCollector
+from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from forewarn.durations import NEVER, SECOND
+from forewarn.patterns.alerts import STATUSES
+from forewarnd.daemon import Daemon
+from forewarnd.sinks.quarantine import REASONS
+
+MOST_ALERTS_LISTED = 1_000
+MOST_TRANSITIONS_LISTED = 20
+
+_Samples = float | Mapping[tuple[str, ...], float]
+
+
+def registry_of(daemon: Daemon) -> CollectorRegistry:
+    registry = CollectorRegistry()
+    ProcessCollector(registry=registry)
+    registry.register(_DaemonCollector(daemon))
+    return registry
+
+
+class _DaemonCollector(Collector):
+    def __init__(self, daemon: Daemon) -> None:
+        self._daemon = daemon
+
+    def collect(self) -> Iterator[Metric]:
+        yield from self._input()
+        yield from self._alerts()
+        yield from self._transitions()
+        yield _gauge("snapshot_timestamp_seconds", "When the last snapshot was written.", self._daemon.saved_at)
+        yield _counter("snapshot_failures", "Snapshots that could not be written.", self._daemon.failed_snapshots)
+
+    def _input(self) -> Iterator[Metric]:
+        daemon, shard = self._daemon, self._daemon.shard
+        quarantined = {(reason,): daemon.quarantine.counts[reason] for reason in REASONS}
+        lag = {(partition,): records for partition, records in daemon.source.lag().items()}
+        yield _counter("observations", "Observations accepted.", shard.observations)
+        yield _counter("quarantined", "Records that could not be used.", quarantined, "reason")
+        yield _counter("late", "Observations that came too late to be matched.", daemon.late.counts.total())
+        yield _counter("source_gaps", "Times that the saved position was gone from the source.", daemon.source.gaps)
+        yield _gauge("source_up", "1 if the source can be read.", not daemon.source.problem)
+        yield _gauge("source_lag_records", "Records not read yet.", lag, "partition")
+        yield _gauge("waiting_observations", "Observations that the clock has not reached.", len(shard.engine.waiting))
+        yield _gauge("entities", "Entities remembered.", len(shard.engine.entities.names))
+        if shard.ordering.now > NEVER:
+            yield _gauge(
+                "clock_timestamp_seconds", "The event time up to which all is decided.", shard.ordering.now / SECOND
+            )
+
+    def _alerts(self) -> Iterator[Metric]:
+        shard, engine, topic = self._daemon.shard, self._daemon.shard.engine, self._daemon.topic
+        names = [(pattern.name,) for pattern in engine.plan.patterns]
+        targets = {None, *engine.plan.model.all_targets, *(target for target, _ in shard.alerts)}
+        lines = {(target or "", status): shard.alerts[target, status] for target in targets for status in STATUSES}
+        firing = engine.open_alerts()
+        listed = {
+            (line["entity"], line["target"] or "", line["pattern"]): 1
+            for line in firing.newest(MOST_ALERTS_LISTED).alert_lines()
+        }
+        yield _counter("matches", "Matches.", dict(zip(names, shard.matches.tolist(), strict=True)), "pattern")
+        yield _counter("searches_exhausted", "Searches that ran out of budget.", int(engine.recogniser.exhausted.sum()))
+        yield _counter("alerts", "Alert lines made.", lines, "target", "status")
+        yield _gauge("open_alerts", "Alerts firing now.", len(firing.changes))
+        yield _gauge(
+            "alert_firing",
+            f"1 for each of the {MOST_ALERTS_LISTED} newest firing alerts.",
+            listed,
+            "entity",
+            "target",
+            "pattern",
+        )
+        yield _gauge("unsent_alerts", "Alert lines that Kafka has not acknowledged.", len(topic.unsent) if topic else 0)
+
+    def _transitions(self) -> Iterator[Metric]:
+        engine = self._daemon.shard.engine
+        counts, names = engine.transitions, engine.events.by_code
+        pairs = counts.transitions(engine.now)
+        top = np.argsort(-pairs.recent, kind="stable")[: min(MOST_TRANSITIONS_LISTED, np.count_nonzero(pairs.recent))]
+        recent = {(names[pairs.source[pair]], names[pairs.follower[pair]]): int(pairs.recent[pair]) for pair in top}
+        yield _counter("transitions", "Direct successions counted; kept across restarts.", counts.counted)
+        yield _counter("transitions_over_cap", "Direct successions of pairs beyond the cap.", counts.uncounted)
+        yield _gauge("transition_pairs", "Pairs of events with a count.", counts.pairs)
+        yield _gauge("recent_transitions", "The commonest successions in this hour and the last.", recent, "from", "to")
+
+
+def _counter(name: str, meaning: str, samples: _Samples, *labels: str) -> Metric:
+    return _filled(CounterMetricFamily(f"forewarn_{name}", meaning, labels=labels), samples)
+
+
+def _gauge(name: str, meaning: str, samples: _Samples, *labels: str) -> Metric:
+    return _filled(GaugeMetricFamily(f"forewarn_{name}", meaning, labels=labels), samples)
+
+
+def _filled(family: CounterMetricFamily | GaugeMetricFamily, samples: _Samples) -> Metric:
+    for labels, value in samples.items() if isinstance(samples, Mapping) else [((), samples)]:
+        family.add_metric(labels, value)
+    return family

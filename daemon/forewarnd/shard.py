@@ -1,0 +1,84 @@
+"""One engine behind its ordering: a poll goes in; alert lines and the records set aside come out. No I/O."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.arrays import Bools, State
+from forewarn.durations import FOREVER, format_duration
+from forewarn.engine import Engine
+from forewarn.limits import OVER_LIMIT
+from forewarn.observations.columns import Rejection
+from forewarn.patterns.lines import Line
+from forewarn.patterns.model import Model
+from forewarn.patterns.plan import RULE
+from forewarnd.ordering import Ordering
+from forewarnd.sources.base import Poll
+
+# Pausing throws away what was already fetched, so partitions may run ahead until this many observations wait.
+_WAITING_BEFORE_PAUSE = 500_000
+
+_LATE = Rejection("late", "it is not later than everything already decided for its entity.")
+
+
+class Result(NamedTuple):
+    lines: list[Line]
+    rejections: dict[int, Rejection]
+    late: dict[int, Rejection]
+
+
+class Shard:
+    def __init__(self, model: Model, lateness: int, max_ahead: int, state: State | None = None) -> None:
+        self.engine = Engine.restore(model, state["engine"]) if state else Engine(model)
+        self.ordering = Ordering(lateness)
+        if state:
+            self.ordering.restore(state["ordering"])
+        self.observations = 0
+        self.matches = np.zeros(len(model.patterns), np.int64)
+        self.alerts = Counter[tuple[str | None, str]]()
+        self.paused: set[str] = set()
+        self._max_ahead = max_ahead
+
+    @property
+    def next_due_in(self) -> int:
+        """How far the clock must move before anything can happen."""
+        return 0 if self.ordering.behind else min(self.engine.next_due - self.ordering.now, FOREVER)
+
+    def take(self, poll: Poll, wall: int, elapsed: int) -> Result:
+        """`wall` is the time of arrival, and `elapsed` the wall time since the last poll."""
+        rejections, late = self._accept(poll, wall) if len(poll.decoded.batch) else ({}, {})
+        now = self.ordering.finish() if poll.finished else self.ordering.tick(poll.caught_up, wall, elapsed)
+        outcome = self.engine.advance(now, self.ordering.behind)
+        lines = outcome.alert_lines()
+        self.matches += np.bincount(outcome.matches[:, RULE], minlength=len(self.matches))
+        self.alerts.update((line["target"], line["status"]) for line in lines)
+        is_crowded = len(self.engine.waiting) > _WAITING_BEFORE_PAUSE
+        self.paused = self.ordering.running_ahead(poll.caught_up) if is_crowded else set()
+        return Result(lines, poll.decoded.rejections | rejections, late)
+
+    def state(self) -> State:
+        return {"engine": self.engine.state(), "ordering": self.ordering.state()}
+
+    def _accept(self, poll: Poll, wall: int) -> tuple[dict[int, Rejection], dict[int, Rejection]]:
+        batch, places, _ = poll.decoded
+
+        def set_aside(rows: Bools, why: Rejection) -> dict[int, Rejection]:
+            return dict.fromkeys(places[rows].tolist(), why)
+
+        future = batch.time > wall + self._max_ahead
+        rejections = set_aside(
+            future, Rejection("future", f"its time is more than {format_duration(self._max_ahead)} past its arrival.")
+        )
+        if rejections:
+            batch, places = batch[~future], places[~future]
+        start = 0
+        for partition, size in poll.sizes.items():
+            if len(times := batch.time[(start <= places) & (places < start + size)]):
+                self.ordering.see_partition(partition, int(times.max()))
+            start += size
+        late, over_limit = self.engine.accept(batch)
+        accepted = batch[~(late | over_limit)] if late.any() or over_limit.any() else batch
+        self.ordering.see_entities(accepted)
+        self.observations += len(accepted)
+        return rejections | set_aside(over_limit, Rejection("limit", OVER_LIMIT)), set_aside(late, _LATE)

@@ -1,0 +1,1 @@
+"""Where alerts and refused records go."""

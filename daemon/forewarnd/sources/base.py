@@ -1,0 +1,48 @@
+"""What the daemon asks of a source."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
+
+from forewarn.arrays import State
+from forewarn.observations.columns import Decoded
+
+
+@dataclass(frozen=True)
+class Poll:
+    """The records of one read, partition after partition, as many of each as `sizes` says.
+
+    `describe` gives the position and text of the record at a place. `caught_up` lists every partition, and is true only
+    where the source has checked, after this read, that nothing more is there.
+    """
+
+    caught_up: Mapping[str, bool]
+    decoded: Decoded = field(default_factory=lambda: Decoded.concatenate([]))
+    sizes: Mapping[str, int] = field(default_factory=dict)
+    describe: Callable[[int], tuple[State, bytes]] = lambda _: ({}, b"")
+    finished: bool = False
+
+
+class Source(ABC):
+    """A source that cannot be reached is not an error: it says so in `problem`, and each poll tries again."""
+
+    problem: str | None = "not connected yet"
+    gaps = 0
+
+    @abstractmethod
+    async def poll(self, wait: float, paused: set[str]) -> Poll:
+        """Wait up to that many seconds for records from the partitions that are not paused."""
+
+    @abstractmethod
+    def position(self) -> State:
+        """Where a new source would start so as to continue after the last poll."""
+
+    @abstractmethod
+    async def close(self) -> None: ...
+
+    def lag(self) -> Mapping[str, int]:
+        """Unread records by partition, where the source can tell."""
+        return {}
+
+    async def commit(self, position: State) -> None:  # noqa: B027
+        """A snapshot now holds this position."""

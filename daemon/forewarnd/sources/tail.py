@@ -1,0 +1,124 @@
+"""Whole lines from a growing file, across rotation and restarts.
+
+A rotated file is finished first, whether it was renamed, or copied and then truncated. Then come any rotated after it,
+and then the new file. A line without its end is left until the end is written, or until its file has a successor.
+"""
+
+import contextlib
+import logging
+import os
+import re
+from pathlib import Path
+from typing import BinaryIO, NamedTuple
+
+from forewarn.arrays import State
+from forewarn.limits import MAX_RECORD_BYTES
+from forewarnd.bookmark import START, Bookmark
+
+_BYTES_IN_A_READ = 4 * MAX_RECORD_BYTES
+
+_log = logging.getLogger(__name__)
+
+
+class Lines(NamedTuple):
+    """`first` is the number of the first line in its file, from 1."""
+
+    lines: list[bytes]
+    first: int
+    at_end: bool
+
+
+class Tail:
+    def __init__(self, path: Path, position: State) -> None:
+        self.gaps = 0
+        self._path = path
+        self._file: BinaryIO | None = None
+        self._bookmark = Bookmark(*position.get("bookmark", START))
+        self._inode: int | None = position.get("inode")
+        self._lines_read: int = position.get("lines_read", 0)
+        self._in_overlong_line: bool = position.get("in_overlong_line", False)
+
+    def position(self) -> State:
+        return {
+            "bookmark": list(self._bookmark),
+            "inode": self._inode,
+            "lines_read": self._lines_read,
+            "in_overlong_line": self._in_overlong_line,
+        }
+
+    def read(self, is_complete: bool) -> Lines:
+        """`is_complete` says that nothing more will be written."""
+        if self._file is None or not self._bookmark.fits(self._file):
+            self._file = self._find_again()
+        # Looked for before reading, so that nothing is written to the old file between the last read and the switch.
+        successor = self._successor(self._file)
+        start = self._file.seek(self._bookmark.offset)
+        text = self._file.read(_BYTES_IN_A_READ)
+        if not self._bookmark.fits(self._file):
+            return Lines([], 1, at_end=False)
+        at_end = len(text) < _BYTES_IN_A_READ
+        *lines, rest = text.split(b"\n")
+        is_cut = len(rest) > MAX_RECORD_BYTES or (bool(rest) and at_end and (is_complete or successor is not None))
+        lines += [rest] * is_cut
+        if self._in_overlong_line and lines:
+            del lines[0]
+            self._in_overlong_line = False
+        self._in_overlong_line |= len(rest) > MAX_RECORD_BYTES
+        result = Lines(lines, self._lines_read + 1, at_end and successor is None)
+        self._lines_read += len(lines)
+        self._bookmark = Bookmark.at(self._file, start + len(text) - len(rest) * (not is_cut))
+        if at_end and successor:
+            self._open(successor)
+        return result
+
+    def close(self) -> None:
+        if self._file:
+            self._file.close()
+            self._file = None
+
+    def _open(self, path: Path) -> BinaryIO:
+        """Continue at the bookmark if this file has it, as a copy or a rewritten file does, or else from its start."""
+        file = path.open("rb", buffering=0)
+        self.close()
+        self._file, self._inode = file, os.fstat(file.fileno()).st_ino
+        if not self._bookmark.fits(file):
+            self._bookmark, self._lines_read, self._in_overlong_line = START, 0, False
+        return file
+
+    def _find_again(self) -> BinaryIO:
+        same_inode = [Path(entry) for entry in os.scandir(self._path.parent) if entry.inode() == self._inode]
+        for path in (*same_inode, self._path, *self._rotated()):
+            with contextlib.suppress(FileNotFoundError, IsADirectoryError), path.open("rb") as file:
+                # Any file has the start, so there only the inode can tell.
+                if self._bookmark.fits(file) and (
+                    self._bookmark.offset or path == self._path or (path in same_inode and path in self._rotated())
+                ):
+                    return self._open(path)
+        file = self._open(self._path)
+        self.gaps += 1
+        _log.warning(
+            "the file was replaced and no rotated copy is there; reading it from its start", extra={"file": self._path}
+        )
+        return file
+
+    def _rotated(self) -> list[Path]:
+        """Files named as logrotate does: alarms.jsonl.1, alarms.jsonl-20260403, alarms-20260403.jsonl."""
+        stem, suffix, stamp = re.escape(self._path.stem), re.escape(self._path.suffix), r"[._-][0-9][0-9._T-]*"
+        pattern = re.compile(f"{stem}{suffix}{stamp}|{stem}{stamp}{suffix}")
+        return [path for path in self._path.parent.iterdir() if pattern.fullmatch(path.name)]
+
+    def _successor(self, file: BinaryIO) -> Path | None:
+        """The next file with anything in it: until then, the writer may still be using the old one."""
+        current = os.fstat(file.fileno())
+        with contextlib.suppress(FileNotFoundError):
+            newest = self._path.stat()
+            if os.path.samestat(current, newest):
+                return None
+            rotated = ((path.stat(), path) for path in self._rotated())
+            later = [
+                (found.st_mtime_ns, path)
+                for found, path in rotated
+                if found.st_size and found.st_mtime_ns > current.st_mtime_ns and not os.path.samestat(current, found)
+            ]
+            return min(later)[1] if later else self._path if newest.st_size else None
+        return None

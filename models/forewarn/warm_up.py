@@ -1,0 +1,16 @@
+"""Load the engine's kernels ahead of time, so that the first real observation does not wait for a compiler."""
+
+import numpy as np
+
+from forewarn.durations import DAY
+from forewarn.engine import Engine
+from forewarn.observations.batch import Batch
+from forewarn.patterns.model import Model
+
+
+def compile_engine() -> None:
+    pattern = {"name": "any", "steps": {"a": "any"}, "require": [{"event": "any", "last": "1s", "at_least": 1}]}
+    engine, zero = Engine(Model.parse({"patterns": [pattern]})), np.zeros(1, np.int64)
+    engine.accept(Batch(zero, zero, zero, ["any"], ["any"]))
+    engine.advance(DAY)
+    engine.state()
