@@ -7,6 +7,7 @@ import csv
 import os
 import sys
 from collections.abc import Callable, Mapping, Sequence
+from itertools import pairwise, product
 from pathlib import Path
 from time import process_time
 
@@ -112,6 +113,16 @@ def planted(rng: Generator, background: Batch, delays: Sequence[tuple[int, int]]
     return Batch.concatenate(parts)
 
 
+def rare_chain(rng: Generator, background: Batch, count: int, steps: str = "AB", alone: int = 0) -> Batch:
+    """Add `count` runs of the steps, each within two minutes of the last, and the first step `alone` times more."""
+    start = rng.integers(background.time.max(), size=count + alone)
+    entity = rng.integers(len(background.entities), size=len(start))
+    later = start[:count] + rng.integers(SECOND, 2 * MINUTE, (len(steps) - 1, count)).cumsum(axis=0)
+    event = np.append(np.zeros_like(start), np.arange(1, len(steps)).repeat(count))
+    entity = np.append(entity, np.tile(entity[:count], len(later)))
+    return Batch.concatenate([background, Batch(np.append(start, later), entity, event, background.entities, [*steps])])
+
+
 def cascades(
     rng: Generator, delay: float, spread: float = 1, names: int = 15, roots: int = 6_000
 ) -> tuple[Batch, Pairs]:
@@ -176,6 +187,19 @@ def report_planted(seeds: int = 10) -> None:
         print(f"{name}: 50ms, 15m, 2d found in {found} of {seeds} runs; {sum(len(run - truth) for run in runs)} others")
 
 
+def report_rare(seeds: int = 20) -> None:
+    for entities, (count, steps, alone) in product(
+        (1, 50), [(8, "AB", 0), (10, "AB", 0), (8, "AB", 300), (15, "ABC", 0)]
+    ):
+        runs = [
+            kept(rare_chain(rng, uniform(rng, entities=entities, span=YEAR), count, steps, alone))
+            for rng in map(np.random.default_rng, range(seeds))
+        ]
+        truth = set(pairwise(steps))
+        found, others = sum(truth <= run for run in runs), sum(len(run - truth) for run in runs)
+        print(f"{steps} {count} times, A alone {alone}, entities {entities}: {found} of {seeds} runs; {others} others")
+
+
 def report_cascades(seeds: int = 10) -> None:
     for delay in (20_000, MINUTE, DAY):
         for spread in (1, 100):
@@ -210,6 +234,7 @@ SECTIONS: Mapping[str, Callable[[], None]] = {
     "public": report_public_logs,
     "independent": report_independent,
     "planted": report_planted,
+    "rare": report_rare,
     "cascades": report_cascades,
     "speed": report_speed,
 }

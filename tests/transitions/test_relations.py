@@ -144,10 +144,58 @@ def test_listing_the_rejected_changes_nothing_that_is_kept():
     assert find_relations(log, rejected=True).relations[: len(kept)] == kept
 
 
-@pytest.mark.parametrize("repetitions", [20, 1_000])
-def test_a_periodic_log_keeps_its_cycle(repetitions):
+@pytest.mark.parametrize("repetitions", [10, 20, 1_000])
+def test_a_periodic_log_keeps_its_cycle_and_no_pair_that_wraps_around(repetitions):
     found = by_pair(one_a_second("1 H 0 L " * repetitions))
-    assert [found[pair].delay for pair in CYCLE] == [(SECOND, SECOND)] * 4
+    assert {pair: found[pair].delay for pair in found} == dict.fromkeys(CYCLE, (SECOND, SECOND))
+
+
+@pytest.mark.parametrize("step", [1_000, SECOND, MINUTE, HOUR, DAY])
+def test_six_rounds_of_the_papers_example_are_enough_on_any_clock(step):
+    log = batch_of([(place * step, "u", name) for place, name in enumerate("1H0L" * 6)])
+    assert set(by_pair(log)) == set(CYCLE[:3])
+
+
+@pytest.mark.parametrize("options", [{}, {"window": 5 * MINUTE}, {"rejected": True}])
+@pytest.mark.parametrize(("entities", "alone"), [(1, 0), (1, 300), (50, 0)])
+def test_eight_prompt_followers_in_a_year_are_found(entities, alone, options):
+    rng = np.random.default_rng(0)
+    log = logs.rare_chain(rng, logs.uniform(rng, entities=entities, span=logs.YEAR), 8, alone=alone)
+    [found] = [found for found in by_pair(log, **options).values() if found.kept]
+    assert (found.source, found.follower, found.count) == ("A", "B", 8)
+    assert "seldom or never precedes" in found.reason
+
+
+def test_a_rare_chain_is_found():
+    rng = np.random.default_rng(0)
+    found = logs.kept(logs.rare_chain(rng, logs.uniform(rng, span=logs.YEAR), 15, "ABC"))
+    assert found - {("A", "C")} == {("A", "B"), ("B", "C")}
+
+
+def monthly(*offsets):
+    """A year in which each (delay, name) comes once a month, at an irregular time."""
+    starts = np.arange(12) * 30 * DAY + np.random.default_rng(0).integers(5 * DAY, size=12)
+    return [(start + delay, "u", name) for start in starts for delay, name in offsets]
+
+
+def test_a_rare_pair_in_either_order_is_not_kept():
+    log = monthly((0, "A"), (MINUTE, "B"))
+    assert logs.kept(batch_of(log[:12])) == {("A", "B")}
+    swapped = [(time, entity, "A" if name == "B" else "B") for time, entity, name in log[12:]]
+    assert not logs.kept(batch_of(log[:12] + swapped))
+
+
+def test_one_burst_of_a_pair_is_one_occurrence():
+    burst = [(minute * MINUTE + delay, "u", name) for minute in range(8) for delay, name in ((0, "A"), (SECOND, "B"))]
+    assert not logs.kept(batch_of(burst + monthly((DAY, "C"))))
+
+
+def test_a_rare_pair_is_not_kept_for_being_in_the_same_floods():
+    rng = np.random.default_rng(0)
+    pair = monthly((0, "A"), (MINUTE, "B"))[:16]
+    floods = [(time + rng.integers(-2 * MINUTE, 2 * MINUTE), "u", f"e{rng.integers(10)}") for time, _, _ in pair * 10]
+    assert ("A", "B") in logs.kept(batch_of(pair))
+    assert ("A", "B") not in logs.kept(batch_of(pair + floods))
 
 
 def test_the_shortcut_of_a_chain_is_explained():

@@ -19,6 +19,8 @@ _MOST_FOLLOWERS = 2_000
 _ROUNDS = 50
 # Where a window is cut into steps, as shares of its length: finer where effects are usually strongest.
 _CUTS = np.array([0, 1 / 16, 1 / 4, 1 / 2, 1])
+# No step counts as narrower than this share of its delay, so of two sources that predict alike the nearer wins.
+_FINEST_STEP = 1 / 64
 
 Pair = tuple[int, int]
 
@@ -38,9 +40,23 @@ def explained_relations(timeline: Timeline, windows: Mapping[Pair, Window]) -> d
         for source in (sources[index] for index in np.flatnonzero(~needed)):
             # Sources that are unrelated, or only ever simultaneous, may both be needed.
             related = [rival for rival in rivals if (source, rival) in windows or (rival, source) in windows]
+            related += [
+                rival
+                for rival in rivals
+                if any(_is_shortcut(windows, source, link, rival, follower) for link in sources_of.get(rival, ()))
+            ]
             if related:
                 explained[source, follower] = related[0]
     return explained
+
+
+def _is_shortcut(windows: Mapping[Pair, Window], *path: int) -> bool:
+    """Whether the path's steps are all relations, and their delays can add up to the delay between its ends."""
+    if not all(step in windows for step in pairwise(path)):
+        return False
+    shortest, longest = windows[path[0], path[-1]]
+    least, most = map(sum, zip(*(windows[step] for step in pairwise(path)), strict=True))
+    return shortest <= most and least <= longest
 
 
 def _credits(timeline: Timeline, follower: int, windows: Mapping[int, Window]) -> tuple[Floats, Floats]:
@@ -52,7 +68,7 @@ def _credits(timeline: Timeline, follower: int, windows: Mapping[int, Window]) -
     for index, (source, (shortest, longest)) in enumerate(windows.items()):
         sources = timeline.events_of[source]
         for step, (start, end) in enumerate(pairwise(shortest + (_CUTS * (longest + 1 - shortest)).astype(np.int64))):
-            steps[index, step] = sources.within(followers, (1 - end, -start))[1] / max(end - start, 1)
+            steps[index, step] = sources.within(followers, (1 - end, -start))[1] / max(end - start, _FINEST_STEP * end)
         steps[index] /= len(sources.time)
     alone = _fit(background, steps).sum(axis=1)
     return alone, _fit(background, steps.reshape(1, -1, len(background))).reshape(len(windows), -1).sum(axis=1)

@@ -17,11 +17,18 @@ def log_p_of_coincidence(timeline: Timeline, source_name: int, follower_name: in
     source, follower = timeline.events_of[source_name], timeline.events_of[follower_name]
     trial = np.cumsum(changes(source.entity, source.time // (_TRIAL_WINDOWS * window))) - 1
     followed = np.bincount(trial, follower.within(source, (1, window))[1]) > 0
-    rate = np.maximum(rate_on_entity(timeline, source, follower), _rate_at_time_of_day(timeline, source, follower))
-    chance = np.minimum(np.bincount(trial, rate * window), 1).mean()
-    if followed.mean() <= chance:
-        return 0.0
-    return float(-len(followed) * divergence(followed.mean(keepdims=True), chance)[0])
+    chances = np.minimum(np.bincount(trial, own_rate(timeline, source, follower) * window), 1)
+    return float(log_p_of_hits(followed.sum(keepdims=True), chances.sum(), len(followed))[0])
+
+
+def log_p_of_hits(hits: Ints | Floats, expected: Floats | float, trials: Ints | int) -> Floats:
+    """Hoeffding's bound on the chance of as many hits in independent trials, whose chances may differ."""
+    return np.where(hits > expected, -trials * divergence(hits / trials, expected / trials), 0.0)
+
+
+def own_rate(timeline: Timeline, source: Events, follower: Events) -> Floats:
+    """For each source, the followers a microsecond that its entity or its time of day accounts for."""
+    return np.maximum(rate_on_entity(timeline, source, follower), _rate_at_time_of_day(timeline, source, follower))
 
 
 def rate_on_entity(timeline: Timeline, source: Events, follower: Events) -> Floats:

@@ -1,6 +1,7 @@
 """The default induction: count the follower within a delay after the source, and test it.
 
-1. Keep the pairs whose follower comes after the source significantly more than before it.
+1. Keep the pairs whose follower comes after the source significantly more than before it, and the rare ones
+   that coincide far beyond chance and nearly always in one order.
 2. Spreading from their names, add pairs that coincide far beyond chance at such delays, in the more frequent order.
 3. Drop the relations that others explain.
 
@@ -27,6 +28,7 @@ _MOST_DELAYS = 200_000
 _WINDOW_EDGES = 128
 
 _ORDERED = "follows more often than it precedes, beyond chance"
+_RARE = "follows far more often than its own rate would have it, and seldom or never precedes"
 _COINCIDENT = "follows far more often than its own rate would have it, but the order is only the more frequent one"
 _CHANCE = "does not follow more often than it precedes, beyond chance"
 
@@ -63,12 +65,12 @@ def _kept_windows(verdicts: dict[Pair, _Verdict]) -> dict[Pair, Window]:
 def _ordered(timeline: Timeline, window: int | None, seed: int, rejected: bool) -> dict[Pair, _Verdict]:
     verdicts = {}
     evidence = weigh_pairs(timeline, window, seed, every_pair=rejected)
-    for source, follower, longest, log_p in zip(*(column.tolist() for column in evidence), strict=True):
+    for source, follower, longest, log_p, rare in zip(*(column.tolist() for column in evidence), strict=True):
         kept = log_p <= LOG_SIGNIFICANCE
         bounds = (1, longest)
         if kept and window is None:
             bounds = _window(timeline.events_of[source], timeline.events_of[follower], longest)
-        verdicts[source, follower] = _Verdict(bounds, log_p, kept, _ORDERED if kept else _CHANCE)
+        verdicts[source, follower] = _Verdict(bounds, log_p, kept, _RARE if rare else _ORDERED if kept else _CHANCE)
     return verdicts
 
 

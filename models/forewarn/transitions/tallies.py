@@ -21,7 +21,7 @@ LONGEST_DELAY = 30 * DAY
 
 # Scales double from a millisecond to 25 days. At each, the bands of delay tested, in sixteenths: the whole, and
 # narrower ones in its upper part, for a long delay that varies little.
-_SCALES = [scale for scale in (1_000 << power for power in range(40)) if scale <= LONGEST_DELAY]
+SCALES = [scale for scale in (1_000 << power for power in range(40)) if scale <= LONGEST_DELAY]
 _CELLS: Final = 16
 _BANDS: Final = np.array([(0, 16), (6, 10), (8, 12), (10, 14), (12, 16), *((cell, cell + 1) for cell in range(8, 16))])
 # For each sixteenth, the bands that hold it, and then a number past the last band.
@@ -30,11 +30,6 @@ _BANDS_OF_CELL: Final = np.sort(np.where(_HOLDS, np.arange(len(_BANDS)), len(_BA
 
 # A block lasts at most this many scales, unless it is one burst.
 _BLOCK_SCALES: Final = 4
-# Events of a name are one burst while their gaps are below this share of its mean gap on the entity.
-_BURST_GAP = 0.1
-# Two names that chatter at one steady pace stay in step by chance, so a steady run is one burst at longer gaps too.
-_STEADY = 0.05
-_STEADY_BURST_GAP = 0.8
 # A name says nothing at scales this many times its usual silence.
 _SILENCES = 4
 # A pair is close if it meets, on either side, this many times more than the follower's overall rate suggests.
@@ -60,9 +55,10 @@ _BAND: Final = 1
 
 
 class Tallies(NamedTuple):
-    """One entry for each pair and band. A pair is source × names + follower, and `longest` ends the band."""
+    """One entry for each pair and band. A pair is source × names + follower, and a band is (shortest, longest]."""
 
     pair: Ints
+    shortest: Ints
     longest: Ints
     close: Bools
     difference: Floats
@@ -92,7 +88,7 @@ def tally(timeline: Timeline, windows: Sequence[int] | None, seed: int, fewest_b
             shortest, longest = (_BANDS[band] * scan.scale // _CELLS).T
             expected = sampled[pair // names] * rate[pair % names] * 2.0 * (longest - shortest)
             close = rows[:, _MEETINGS] > _CLOSE * expected
-            yield Tallies(pair, longest, close, *rows.T[[_DIFFERENCE, _SQUARES, _BLOCKS]])
+            yield Tallies(pair, shortest, longest, close, *rows.T[[_DIFFERENCE, _SQUARES, _BLOCKS]])
 
 
 def _scans(
@@ -100,13 +96,13 @@ def _scans(
 ) -> Iterator[tuple[_Scan, Floats]]:
     """Yield each scale's scan, and how many events of each name it stands for."""
     everything, names = timeline.events, len(timeline.names)
-    burst, silence = _rhythm(timeline)
+    burst, silence = timeline.rhythm
     gap = np.where(changes(everything.entity), np.inf, np.diff(everything.time, prepend=0))
     nearest = np.minimum(gap, np.roll(gap, -1))
     lot = np.random.default_rng(seed).random(len(gap))
     totals = np.bincount(everything.event, everything.copies)
     least_delay = gap.min(where=gap > 0, initial=np.inf)
-    for scale in windows or _SCALES:
+    for scale in windows or SCALES:
         if scale < least_delay:
             continue
         telling = nearest <= scale
@@ -121,22 +117,6 @@ def _scans(
         sources = sources[np.argsort(events.event[sources].astype(np.uint16), kind="stable")]
         bands = len(_BANDS) if windows is None else 1
         yield _Scan(events, burst[rows], first, end, sources, scale, bands), sampled * totals
-
-
-def _rhythm(timeline: Timeline) -> tuple[Ints, Floats]:
-    """For each row, its burst, and how long its name has been and will be silent at a random time on its entity."""
-    events = timeline.events.take(timeline.by_name)
-    begins = changes(events.event, events.entity)
-    series, span = np.cumsum(begins) - 1, timeline.span[events.entity]
-    elapsed = (events.time - timeline.start[events.entity]).astype(np.float64)
-    gap = np.where(begins, elapsed, np.diff(elapsed, prepend=0))
-    last_gap = np.roll(begins, -1) * (span - elapsed)
-    burst, silence = np.empty(len(gap), np.int64), np.empty(len(gap))
-    mean_gap = span / np.bincount(series)[series]
-    steady = np.any([abs(gap - np.roll(gap, shift)) <= _STEADY * gap for shift in (-2, -1, 1, 2)], axis=0)
-    burst[timeline.by_name] = np.cumsum(begins | (gap >= np.where(steady, _STEADY_BURST_GAP, _BURST_GAP) * mean_gap))
-    silence[timeline.by_name] = np.bincount(series, gap**2 + last_gap**2)[series] / span
-    return burst, silence
 
 
 def _sampled_share(event: Ints, visits: Ints, names: int, log_length: int) -> Floats:

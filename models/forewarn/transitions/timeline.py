@@ -9,12 +9,18 @@ import numpy as np
 
 from forewarn.arrays import Bools, Floats, Ints, offsets
 from forewarn.errors import InputError
-from forewarn.jit import kernel
 from forewarn.limits import MAX_EVENT_NAMES
+from forewarn.moments import Moments
 from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.transitions.findings import Window
 
 MAX_PAIRS = 1_000_000
+
+# Events of a name are one burst while their gaps are below this share of its mean gap on the entity.
+_BURST_GAP = 0.1
+# Two names that chatter at one steady pace stay in step by chance, so a steady run is one burst at longer gaps too.
+_STEADY = 0.05
+_STEADY_BURST_GAP = 0.8
 
 
 class Events(NamedTuple):
@@ -30,9 +36,7 @@ class Events(NamedTuple):
 
     def until(self, others: "Events", delay: int) -> Ints:
         """For each of `others`, the first of these rows that lies more than `delay` after it or on a later entity."""
-        rows = np.empty(len(others.time), np.int64)
-        _merge(self, others, delay, rows)
-        return rows
+        return Moments(self.entity, self.time).places_after(others.entity, others.time, delay)
 
     def within(self, others: "Events", window: Window) -> tuple[Ints, Ints]:
         """For each of `others`, the first of these rows whose delay after it is in the window, and how many are."""
@@ -80,11 +84,33 @@ class Timeline:
         return self.events.time[changes(self.events.entity)]
 
     @cached_property
+    def tick(self) -> int:
+        """The step of the log's clock: every delay is a multiple of it."""
+        return max(int(np.gcd.reduce(np.diff(self.events.time))), 1)
+
+    @cached_property
     def span(self) -> Floats:
         """How long each entity was observed."""
         end = self.events.time[np.roll(changes(self.events.entity), -1)]
-        span: Floats = np.maximum(end - self.start, 1.0)
+        span: Floats = end - self.start + float(self.tick)
         return span
+
+    @cached_property
+    def rhythm(self) -> tuple[Ints, Floats]:
+        """For each row, its burst, and how long its name has been and will be silent at a random time on its entity."""
+        events = self.events.take(self.by_name)
+        begins = changes(events.event, events.entity)
+        series, span = np.cumsum(begins) - 1, self.span[events.entity]
+        elapsed = (events.time - self.start[events.entity]).astype(np.float64)
+        gap = np.where(begins, elapsed, np.diff(elapsed, prepend=0))
+        last_gap = np.roll(begins, -1) * (span - elapsed)
+        burst, silence = np.empty(len(gap), np.int64), np.empty(len(gap))
+        mean_gap = span / np.bincount(series)[series]
+        steady = np.any([abs(gap - np.roll(gap, shift)) <= _STEADY * gap for shift in (-2, -1, 1, 2)], axis=0)
+        apart = gap >= np.where(steady, _STEADY_BURST_GAP, _BURST_GAP) * mean_gap
+        burst[self.by_name] = np.cumsum(begins | apart)
+        silence[self.by_name] = np.bincount(series, gap**2 + last_gap**2)[series] / span
+        return burst, silence
 
 
 def changes(*columns: Ints) -> Bools:
@@ -107,20 +133,3 @@ def _by_name(codes: Ints, names: Sequence[str]) -> tuple[Ints, list[str]]:
     rank = np.zeros(len(names), np.int64)
     rank[used] = np.arange(len(used))
     return rank[codes], [names[code] for code in used]
-
-
-@kernel
-def _merge(events: Events, others: Events, delay: int, rows: Ints) -> None:
-    row = 0
-    for other in range(len(rows)):
-        entity, time = others.entity[other], others.time[other] + delay
-        # Steps double and then halve, so a rare name does not pay for each row of a frequent one.
-        step = 1
-        while step:
-            probe = row + step - 1
-            if probe < len(events.time) and (events.entity[probe], events.time[probe]) <= (entity, time):
-                row += step
-                step *= 2
-            else:
-                step //= 2
-        rows[other] = row
