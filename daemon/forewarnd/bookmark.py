@@ -7,7 +7,7 @@ _BYTES_REMEMBERED = 1024
 
 
 class Bookmark(NamedTuple):
-    """An offset, and a digest of the bytes before it. Unlike an inode, that survives a copy and notices a truncation."""
+    """An offset, and a digest of the bytes before it. Unlike an inode, it survives a copy and notices truncation."""
 
     offset: int
     digest: str

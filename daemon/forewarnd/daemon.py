@@ -45,7 +45,7 @@ class Daemon:
         self.quarantine = Quarantine(store.folder / "quarantine.jsonl")
         self.late = Quarantine(store.folder / "late.jsonl")
         self._unsent: list[Line] = saved.get("unsent", [])
-        self.topic = config.alert_topic and KafkaSink(config.alert_topic, self._unsent)
+        self.topic = KafkaSink(config.alert_topic, self._unsent) if config.alert_topic else None
         self.is_running = False
         self.polled_at = time.monotonic()
         self.saved_at = 0.0

@@ -1,6 +1,7 @@
 """The daemon as Prometheus metrics, read from it at each scrape. Counters start at zero with the process."""
 
 from collections.abc import Iterator, Mapping
+from typing import Any
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
@@ -15,7 +16,7 @@ from forewarnd.sinks.quarantine import REASONS
 MOST_ALERTS_LISTED = 1_000
 MOST_TRANSITIONS_LISTED = 20
 
-_Samples = float | Mapping[tuple[str, ...], float]
+_Samples = float | Mapping[Any, float]  # A value, or values by their labels.
 
 
 def registry_of(daemon: Daemon) -> CollectorRegistry:

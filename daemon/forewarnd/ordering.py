@@ -43,7 +43,7 @@ class Ordering:
         self._newest[partition] = max(newest, self._newest.get(partition, NEVER))
 
     def see_entities(self, accepted: Batch) -> None:
-        """An entity falls behind with an observation that the clock has passed, and catches up with one that it has not."""
+        """An observation that the clock has passed puts its entity behind; one that it has not catches it up."""
         if not self._behind and accepted.time.min(initial=self.now + 1) > self.now:
             return
         newest = np.full(len(accepted.entities), NEVER)

@@ -51,7 +51,7 @@ def learn(
     groups: Mapping[str, Sequence[str]] | None = None,
     **columns: Unpack[Columns],
 ) -> Model:
-    """Learn patterns that warn of `target`. The model's description says how they did on unseen time, or why it has none."""
+    """Learn patterns that warn of `target`. The description says how they did on unseen time, or why there is none."""
     spans = [None if span is None else parse_duration(span) for span in (horizon, lead, quiet)]
     base = Model.parse({"groups": groups, "timezone": columns.get("timezone")})
     log = _read(data, columns, base)
@@ -157,7 +157,9 @@ def mine_relations(
         )
         for each in found.relations
     ]
-    return pd.DataFrame(rows, columns=["from", "to", "count", "probability", "m", "bjl", "delay_seconds", "p_value", "kept", "reason"])
+    return pd.DataFrame(
+        rows, columns=["from", "to", "count", "probability", "m", "bjl", "delay_seconds", "p_value", "kept", "reason"]
+    )
 
 
 def mine_signatures(

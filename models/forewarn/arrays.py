@@ -40,3 +40,10 @@ def offsets(sizes: Ints) -> Ints:
 def widened(rows: Ints, width: int) -> Ints:
     """A copy cut, or padded with zeros, to `width` columns."""
     return np.pad(rows[:, :width], ((0, 0), (0, max(width - rows.shape[1], 0))))
+
+
+def aligned_zeros(length: int, width: int) -> Ints:
+    """A matrix that starts on a cache line, so that a short row never straddles two."""
+    flat = np.zeros(length * width + 8, np.int64)
+    start = -flat.ctypes.data % 64 // 8
+    return flat[start : start + length * width].reshape(length, width)

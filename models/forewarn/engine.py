@@ -148,7 +148,7 @@ class Engine:
     def _know_new_events(self) -> None:
         if len(self.events) >= len(self._event_rank):
             self._event_rank = rank_events(self.events.by_code)
-            self.recogniser.know_events(self.events.by_code)
+            self.recogniser.router.know_events(self.events.by_code)
 
     def _forget_those_returning(self, rows: Ints) -> list[tuple[Ints, Ints]]:
         """Forget on the spot what a sweep would have, had the clock stopped just before each entity came back."""

@@ -58,9 +58,10 @@ class Entities:
     def silent_for(self, clock: Clock, silence: int) -> Ints:
         """The entities with nothing waiting and nothing seen for that long."""
         codes = np.fromiter(self.names.codes(), np.int64, len(self.names))
-        return codes[
+        silent: Ints = codes[
             (self.newest[codes] == self.last_seen[codes]) & (self.last_seen[codes] + silence <= clock.of(codes))
         ]
+        return silent
 
     def forget(self, codes: Ints) -> None:
         self.names.release(codes)

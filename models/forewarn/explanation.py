@@ -50,7 +50,8 @@ def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
         reasons = _reasons(pattern, occurrences.get(rule), own, model, at)
         if exhausted := engine.recogniser.exhausted[rule]:
             reasons.append(
-                f"The search for its `change` bounds ran out of its budget of {SEARCH_BUDGET:,} tries {exhausted} times, so matches may be missing."
+                f"The search for its `change` bounds ran out of its budget of {SEARCH_BUDGET:,} tries "
+                f"{exhausted} times, so matches may be missing."
             )
         alert = firing.get((pattern.predicts.event, None) if pattern.predicts else (None, pattern.name))
         lines.append(
@@ -108,7 +109,8 @@ def _why_incomplete(pattern: Pattern, own: Batch, model: Model, at: int, since: 
     for step, event in reversed(pattern.steps.items()):
         free = np.setdiff1d(np.flatnonzero(is_event(own, event, model)), list(rows.values()))
         if not len(free):
-            return f"Step {step} has no {'further ' * (event in map(pattern.steps.get, rows))}{quoted(event)} up to {format_time(at)}."
+            further = "further " * (event in map(pattern.steps.get, rows))
+            return f"Step {step} has no {further}{quoted(event)} up to {format_time(at)}."
         rows[step] = int(free[-1])
     times = own.time[list(rows.values())]
     if since is not None and times.max() <= since:
@@ -129,7 +131,7 @@ def _why_incomplete(pattern: Pattern, own: Batch, model: Model, at: int, since: 
                 faults.append(f"{quoted(reading)} {found} {pair}, and its change must be {_bounds(*bounds)}")
     if pattern.within is not None and np.ptp(times) > pattern.within:
         faults.append(
-            f"they span {describe_duration(np.ptp(times))}, and must be within {format_duration(pattern.within)}"
+            f"they span {describe_duration(int(np.ptp(times)))}, and must be within {format_duration(pattern.within)}"
         )
     return (
         f"Its latest events do not fit: {'; '.join(faults)}." if faults else "No choice of its events fits every bound."

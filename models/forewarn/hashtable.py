@@ -7,8 +7,8 @@ from typing import Final
 
 import numpy as np
 
-from forewarn.arrays import Ints
-from forewarn.jit import kernel
+from forewarn.arrays import Ints, aligned_zeros
+from forewarn.jit import AHEAD, kernel, prefetch
 
 KEY: Final = 0
 EMPTY: Final = -1
@@ -16,7 +16,7 @@ EMPTY: Final = -1
 
 def build_table(rows: Ints, spare: int) -> Ints:
     """Make a table of rows with distinct keys, with room for at least `spare` more."""
-    table = np.zeros((1 << (2 * (len(rows) + spare) - 1).bit_length(), rows.shape[1]), np.int64)
+    table = aligned_zeros(1 << (2 * (len(rows) + spare) - 1).bit_length(), rows.shape[1])
     table[:, KEY] = EMPTY
     _insert_all(table, np.ascontiguousarray(rows))
     return table
@@ -33,18 +33,24 @@ def scatter(key: int) -> int:
 
 
 @kernel
+def home(table: Ints, key: int) -> int:
+    """The first row that `locate` looks at, which is usually the last."""
+    return scatter(key) & (len(table) - 1)
+
+
+@kernel
 def locate(table: Ints, key: int) -> int:
     """The row that holds the key, or else the empty row where it belongs."""
-    mask = len(table) - 1
-    row = scatter(key) & mask
+    row = home(table, key)
     while table[row, KEY] != key and table[row, KEY] != EMPTY:
-        row = (row + 1) & mask
+        row = (row + 1) & (len(table) - 1)
     return row
 
 
 @kernel
 def _insert_all(table: Ints, rows: Ints) -> None:
     for source in range(len(rows)):
+        prefetch(table, home(table, rows[min(source + AHEAD, len(rows) - 1), KEY]))
         row = locate(table, rows[source, KEY])
         for column in range(rows.shape[1]):
             table[row, column] = rows[source, column]

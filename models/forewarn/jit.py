@@ -8,12 +8,17 @@ import hashlib
 import logging
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar, cast
+from typing import Any, Final, TypeVar, cast
 
 import numba
-from numba.core import event
+from llvmlite import ir
+from numba.core import cgutils, event
+from numba.extending import intrinsic
 
 _Function = TypeVar("_Function", bound=Callable[..., Any])
+
+# How many items ahead of its work a kernel prefetches.
+AHEAD: Final = 12
 
 _log = logging.getLogger(__name__)
 
@@ -23,7 +28,7 @@ def _digest_of_kernels() -> str:
     return hashlib.sha256(b"".join(text for text in sources if b"@kernel" in text or b"Final" in text)).hexdigest()[:12]
 
 
-# Numba checks only a kernel's own file before it trusts its cache, but kernels inline other files' kernels and constants.
+# Numba checks only a kernel's own file before it trusts its cache, but a kernel inlines others, and constants.
 _DIGEST = _digest_of_kernels()
 
 
@@ -36,6 +41,25 @@ def kernel(function: _Function) -> _Function:
     except RuntimeError:
         _Announcer.message = "Compiling kernels. Set NUMBA_CACHE_DIR to a writable folder, or every start will do this."
     return cast(_Function, compiled)
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def prefetch(_: Any, matrix: Any, row: Any) -> Any:
+    """In a kernel, `prefetch(matrix, row)` starts to load a row that will be needed soon. Any row number is harmless.
+
+    A wait for memory costs more than all the work on an event, and this lets many waits overlap.
+    """
+
+    def generate(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        array = context.make_array(signature.args[0])(context, builder, arguments[0])
+        offset = builder.mul(arguments[1], builder.extract_value(array.strides, 0))
+        address = cgutils.pointer_add(builder, array.data, offset, cgutils.voidptr_t)
+        kind = ir.FunctionType(ir.VoidType(), [cgutils.voidptr_t, *[cgutils.int32_t] * 3])
+        function = cgutils.get_or_insert_function(builder.module, kind, "llvm.prefetch.p0")
+        # For reading, into every level of cache, as data.
+        builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
+
+    return numba.void(matrix, numba.int64), generate
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

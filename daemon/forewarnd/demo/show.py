@@ -33,7 +33,8 @@ def demonstrate(keep_running: bool) -> None:
     log = plant.simulate(live_from - pd.Timedelta(days=_DAYS_OF_HISTORY), _DAYS_OF_HISTORY + 1, _SEED)
     past, live = log[log["time"] < live_from], log[log["time"] >= live_from]
     console.print(
-        f"A simulated plant: {len(plant.PUMPS)} pumps, {len(past):,} alarms in {_DAYS_OF_HISTORY} days. Learning {plant.TARGET}.",
+        f"A simulated plant: {len(plant.PUMPS)} pumps, {len(past):,} alarms in {_DAYS_OF_HISTORY} days. "
+        f"Learning to warn of {plant.TARGET}:",
         style="bold",
     )
     model = forewarn.learn(past, plant.TARGET, horizon="30m", lead="1m")

@@ -94,12 +94,12 @@ class Tail:
                     self._bookmark.offset or path == self._path or (path in same_inode and path in self._rotated())
                 ):
                     return self._open(path)
-        file = self._open(self._path)
+        replacement = self._open(self._path)
         self.gaps += 1
         _log.warning(
             "the file was replaced and no rotated copy is there; reading it from its start", extra={"file": self._path}
         )
-        return file
+        return replacement
 
     def _rotated(self) -> list[Path]:
         """Files named as logrotate does: alarms.jsonl.1, alarms.jsonl-20260403, alarms-20260403.jsonl."""

@@ -32,8 +32,8 @@ def backtest(log: Batch, model: Model, start: int = NEVER, until: int | None = N
     code_of = {name: code for code, name in enumerate(log.entities)}
     warnings: dict[str, list[tuple[int, int]]] = {event: [] for event in model.all_targets}
     for outcome in replay(log, model, until):
-        for target, entity, time in outcome.warnings():
-            warnings[target].append((code_of[entity], time))
+        for event, entity, time in outcome.warnings():
+            warnings[event].append((code_of[entity], time))
     results = []
     for event, target in model.all_targets.items():
         warned = Moments.ordered(*np.array(warnings[event], np.int64).reshape(-1, 2).T).between(start, end)

@@ -25,7 +25,7 @@ _LONGEST_NAME = 200
 
 
 def learn(log: Batch, event: str, base: Model, horizon: int | None, lead: int | None, quiet: int | None) -> Model:
-    """`log` is in time order, and `base` has the groups and zone. The description says how it did, or why it is empty."""
+    """`log` is in time order, and `base` has the groups and zone. The description gives the outcome."""
     is_target = is_event(log, event, base)
     target_events = Moments.ordered(log.entity[is_target], log.time[is_target])
     if horizon is None:
@@ -70,8 +70,9 @@ def learn(log: Batch, event: str, base: Model, horizon: int | None, lead: int | 
     [held_out] = backtest(log, _model(base, "", target, patterns), start=split + 1)
     score = held_out.score
     record = (
-        f"Fitted up to {format_time(split)}. After that it was right {score.hits} of {score.episodes} times, and warned "
-        f"of {score.hits} of {score.onsets} onsets, typically {describe_duration(np.median(score.notices))} ahead."
+        f"Fitted up to {format_time(split)}. After that it was right {score.hits} of {score.episodes} times, "
+        f"and warned of {score.hits} of {score.onsets} onsets, "
+        f"typically {describe_duration(np.median(score.notices))} ahead."
     )
     return _model(base, record, target, patterns)
 

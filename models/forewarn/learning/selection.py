@@ -43,7 +43,7 @@ class Trial:
     end: int
 
     def warnings(self, candidate: Candidate, turns: Ints | None = None) -> Moments:
-        """`turns[entity, block]` rotates matches within equal blocks of the span: those that pass its end wrap round."""
+        """`turns[entity, block]` rotates matches within equal blocks of the span, wrapping round at each end."""
         matches = candidate.matches.between(self.start, self.end)
         if turns is not None:
             length = (self.end - self.start) // turns.shape[1] + 1

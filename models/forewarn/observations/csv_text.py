@@ -23,7 +23,7 @@ _LINES_ABOVE_HEADER = 50
 
 @dataclass(frozen=True)
 class Header:
-    """`columns` holds the place of each field of the layout. `size` and `lines` include whatever is above the header."""
+    """`columns` holds the place of each field of the layout. `size` and `lines` include what is above the header."""
 
     names: list[str]
     separator: str
@@ -38,7 +38,7 @@ def find_header(text: bytes, layout: Layout) -> Header:
     for number, line in enumerate(text[: 2 * MAX_RECORD_BYTES].splitlines(keepends=True)[:_LINES_ABOVE_HEADER], 1):
         size += len(line)
         for separator in _SEPARATORS:
-            names = next(_reader(line.decode("utf-8-sig"), separator, strict=False), [])
+            names: list[str] = next(_reader(line.decode("utf-8-sig"), separator, strict=False), [])
             if len(names) > 1 and layout.time.casefold() in (name.strip().casefold() for name in names):
                 return Header(names, separator, layout.find_columns(names), size, number)
             widest = max(widest, names, key=lambda cells: sum(map(bool, cells)))

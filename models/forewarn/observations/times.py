@@ -125,7 +125,7 @@ def _from_epoch(numbers: Ints | Floats) -> Ints:
     """NEVER where a number is not finite, or is a float too large to be exact."""
     whole = numbers.dtype.kind != "f"
     usable = np.abs(numbers, dtype=np.float64) < (9e18 if whole else 2**53)
-    numbers = np.where(usable, numbers, 0).astype(np.int64 if whole else np.float64)
-    scale = _NANOSECONDS_IN_UNIT[np.searchsorted(_EPOCH_UNIT_LIMITS, np.abs(numbers), side="right")] // 1000
-    times = np.where(scale, numbers * scale, numbers // 1000)
+    given = np.where(usable, numbers, 0).astype(np.int64 if whole else np.float64)
+    scale = _NANOSECONDS_IN_UNIT[np.searchsorted(_EPOCH_UNIT_LIMITS, np.abs(given), side="right")] // 1000
+    times = np.where(scale, given * scale, given // 1000)
     return np.where(usable, times if whole else np.rint(times).astype(np.int64), NEVER)

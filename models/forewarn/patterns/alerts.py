@@ -185,7 +185,7 @@ def _apply(book: _Book, effects: Ints, matches: Ints, start: int) -> int:
         alert = locate(table, key)
         is_open = table[alert, KEY] == key and table[alert, STATUS] == FIRING
         if is_open and table[alert, END] < time:
-            _change(book, alert, np.int64(EXPIRED), table[alert, END])
+            _change(book, alert, EXPIRED, table[alert, END])
             is_open = False
         if effects[rule, _BECOMES] != FIRING:
             if is_open:
@@ -204,7 +204,7 @@ def _apply(book: _Book, effects: Ints, matches: Ints, start: int) -> int:
         table[alert, KEY], table[alert, ENTITY], table[alert, OPENED], table[alert, MATCHES] = key, entity, time, 1
         for column in range(latest - OPENING):
             table[alert, OPENING + column] = table[alert, latest + column]
-        _change(book, alert, np.int64(FIRING), time)
+        _change(book, alert, FIRING, time)
     return len(matches)
 
 
@@ -222,7 +222,7 @@ def _expire(book: _Book, timers: Ints, reached: Ints) -> None:
         ):
             timers[timer, TIME] = table[alert, END]
             if table[alert, END] <= reached[timer]:
-                _change(book, alert, np.int64(EXPIRED), table[alert, END])
+                _change(book, alert, EXPIRED, table[alert, END])
 
 
 @kernel

@@ -13,6 +13,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from forewarn.arrays import Ints
+from forewarn.durations import NEVER
 from forewarn.hashtable import scatter
 from forewarn.jit import kernel
 from forewarn.limits import MAX_STEPS
@@ -23,11 +24,12 @@ from forewarn.patterns.tracks import MARK, latest_at, latest_before
 # Most walks end within this many moves, and do not pay for the cache.
 _SHORT_WALK: Final = 12
 
-# Columns of a dead stretch: it is the arena rows in (_LOW, _HIGH].
+# Columns of a dead stretch: it is the times between _LOW and _HIGH, both left out.
 _LOW: Final = 0
 _HIGH: Final = 1
 _STEP: Final = 2
 _ORDER: Final = 3
+_ENTITY: Final = 4
 
 
 class Walk(NamedTuple):
@@ -35,7 +37,8 @@ class Walk(NamedTuple):
 
     place: Ints
     head: Ints
-    via: Ints  # via[j, i]: where step i was when the deductions that led to j's place first passed it, or −1.
+    entity: Ints
+    via: Ints  # via[j, i]: step i's time when the deductions that led to j's place first passed it.
     known: Ints
     learned: Ints
     dead: Ints
@@ -44,8 +47,8 @@ class Walk(NamedTuple):
     def over(cls, arena: Ints) -> "Walk":
         place, head = np.zeros((2, MAX_STEPS), np.int64)
         known, learned = np.zeros((2, MAX_STEPS, 2), np.int64)
-        dead = np.zeros((1 << (len(arena) // 16).bit_length(), 4), np.int64)
-        return cls(place, head, np.zeros((MAX_STEPS, MAX_STEPS), np.int64), known, learned, dead)
+        dead = np.zeros((1 << (len(arena) // 64).bit_length(), 5), np.int64)
+        return cls(place, head, np.zeros(1, np.int64), np.zeros((MAX_STEPS, MAX_STEPS), np.int64), known, learned, dead)
 
 
 @kernel
@@ -66,9 +69,9 @@ def satisfy_delays(rules: Rules, rule: int, arena: Ints, walk: Walk, order: int,
                     continue
                 moves += 1
                 if moves == _SHORT_WALK:
-                    _recall(walk, rule, steps, order)
+                    _recall(walk, arena, rule, steps, order)
                 if moves >= _SHORT_WALK:
-                    moved = _skip_dead(walk, i, j, moved, steps)
+                    moved = _skip_dead(walk, arena, i, j, moved, steps)
                 place[j] = moved
                 possible = moved >= walk.head[j] and _still_ends_at(rules, rule, arena, place, end)
     if moves >= _SHORT_WALK:
@@ -88,46 +91,51 @@ def _still_ends_at(rules: Rules, rule: int, arena: Ints, place: Ints, end: int) 
 
 
 @kernel
-def _cache_row(walk: Walk, rule: int, step: int, order: int) -> int:
-    key = scatter(scatter(scatter(order) + MAX_STEPS * rule + step) + walk.head[step])
-    return key & (len(walk.dead) - 1)
+def _cache_row(walk: Walk, step: int, order: int) -> int:
+    return scatter(scatter(scatter(order) + step) + walk.entity[0]) & (len(walk.dead) - 1)
 
 
 @kernel
-def _recall(walk: Walk, rule: int, steps: int, order: int) -> None:
+def _recall(walk: Walk, arena: Ints, rule: int, steps: int, order: int) -> None:
+    dead = walk.dead
     for step in range(steps):
+        time = arena[walk.place[step], TIME]
         for other in range(steps):
-            walk.via[step, other] = walk.place[step] if other == step else -1
-        # Arena rows belong to one track, so a stretch from another entity simply never applies.
-        row = _cache_row(walk, rule, step, order)
-        is_ours = walk.dead[row, _STEP] == MAX_STEPS * rule + step and walk.dead[row, _ORDER] == order
-        walk.known[step, _LOW], walk.known[step, _HIGH] = (
-            walk.dead[row, _LOW],
-            walk.dead[row, _HIGH if is_ours else _LOW],
+            walk.via[step, other] = time if other == step else NEVER
+        row = _cache_row(walk, MAX_STEPS * rule + step, order)
+        is_ours = (dead[row, _STEP], dead[row, _ORDER], dead[row, _ENTITY]) == (
+            MAX_STEPS * rule + step,
+            order,
+            walk.entity[0],
         )
-        walk.learned[step, _LOW] = walk.learned[step, _HIGH] = walk.place[step]
+        walk.known[step, _LOW], walk.known[step, _HIGH] = dead[row, _LOW], dead[row, _HIGH if is_ours else _LOW]
+        walk.learned[step, _LOW] = walk.learned[step, _HIGH] = time
 
 
 @kernel
-def _skip_dead(walk: Walk, cause: int, step: int, moved: int, steps: int) -> int:
+def _skip_dead(walk: Walk, arena: Ints, cause: int, step: int, moved: int, steps: int) -> int:
+    head = walk.head[step]
+    time = arena[moved, TIME] if moved >= head else NEVER
     for other in range(steps):
         walk.via[step, other] = walk.via[cause, other]
-    if walk.via[step, step] < 0:
-        walk.via[step, step] = moved
+    if walk.via[step, step] == NEVER:
+        walk.via[step, step] = time
     high = walk.via[step, step]
-    if moved >= walk.head[step] and walk.known[step, _LOW] < moved <= walk.known[step, _HIGH]:
-        moved, high = walk.known[step, _LOW], max(high, walk.known[step, _HIGH])
-    if high > moved:
-        joins = high >= walk.learned[step, _LOW]
+    if walk.known[step, _LOW] < time < walk.known[step, _HIGH]:
+        time, high = walk.known[step, _LOW], max(high, walk.known[step, _HIGH])
+        moved = latest_at(arena, head, moved, time)
+    if high > time:
+        joins = high > walk.learned[step, _LOW]
         walk.learned[step, _HIGH] = max(high, walk.learned[step, _HIGH]) if joins else high
-        walk.learned[step, _LOW] = moved
+        walk.learned[step, _LOW] = time
     return moved
 
 
 @kernel
 def _remember(walk: Walk, rule: int, steps: int, order: int) -> None:
+    dead = walk.dead
     for step in range(steps):
         if walk.learned[step, _HIGH] > walk.learned[step, _LOW]:
-            row = _cache_row(walk, rule, step, order)
-            walk.dead[row, _LOW], walk.dead[row, _HIGH] = walk.learned[step, _LOW], walk.learned[step, _HIGH]
-            walk.dead[row, _STEP], walk.dead[row, _ORDER] = MAX_STEPS * rule + step, order
+            row = _cache_row(walk, MAX_STEPS * rule + step, order)
+            dead[row, _LOW], dead[row, _HIGH] = walk.learned[step, _LOW], walk.learned[step, _HIGH]
+            dead[row, _STEP], dead[row, _ORDER], dead[row, _ENTITY] = MAX_STEPS * rule + step, order, walk.entity[0]

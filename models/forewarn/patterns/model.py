@@ -139,6 +139,7 @@ class Model(Section):
                     raise InputError(f"{count} {kind} are named {quoted(name)}.")
         if self.forget_after < max(self.longest_span, 1):
             raise InputError(
-                f"`forget` must be positive, and at least the {format_duration(self.longest_span)} that patterns and targets look back."
+                f"`forget` must be positive, and at least the {format_duration(self.longest_span)} "
+                "that patterns and targets look back."
             )
         return self

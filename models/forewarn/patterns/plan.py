@@ -40,19 +40,19 @@ NEEDS_COVER: Final = 6
 
 
 class Lists(NamedTuple):
-    """A list of numbers for each index i: items[starts[i]:starts[i + 1]]."""
+    """A list of numbers for each index i: items[starts[i]:starts[i + 1]]. One spare item follows the last."""
 
     starts: Ints
     items: Ints
 
     @classmethod
     def of(cls, lists: list[list[int]]) -> "Lists":
-        items = np.array([item for inner in lists for item in inner], np.int64)
+        items = np.array([*(item for inner in lists for item in inner), 0], np.int64)
         return cls(offsets(np.array(list(map(len, lists)), np.int64)), items)
 
 
 class Rules(NamedTuple):
-    """What the search needs, by rule. `look_back` is how long before an occurrence's end a step's symbol can be used."""
+    """What the search needs, by rule. `look_back` is how long before an occurrence's end a step's symbol counts."""
 
     shape: Ints
     symbols: Ints
@@ -180,13 +180,13 @@ class Plan:
         sizes = np.array([*map(len, by_rule), *[0] * (rule_count - len(by_rule))], np.int64)
         return Counts(offsets(sizes), np.array([row for rows in by_rule for row in rows], np.int64).reshape(-1, 7))
 
-    def _index_by_trigger(self) -> Lists:
+    def _index_by_trigger(self) -> list[list[int]]:
         triggered: list[list[int]] = [[] for _ in self.symbols]
         masks = self.rules.shape[:, TRIGGER_MASK].tolist()
         for rule, (mask, symbols) in enumerate(zip(masks, self.rules.symbols.tolist(), strict=True)):
             for symbol in {symbol for step, symbol in enumerate(symbols) if mask >> step & 1}:
                 triggered[symbol].append(rule)
-        return Lists.of(triggered)
+        return triggered
 
 
 def _triggers(rule: Pattern) -> int:

@@ -13,8 +13,9 @@ from forewarn.durations import NEVER
 from forewarn.entities import Entities
 from forewarn.observations.rows import TIME, select_readings
 from forewarn.patterns.conditions import Conditions
-from forewarn.patterns.plan import RULE, Lists, Plan
-from forewarn.patterns.search import Index, Search, find_occurrences
+from forewarn.patterns.plan import RULE, Plan
+from forewarn.patterns.routing import Router
+from forewarn.patterns.search import Search, find_occurrences
 from forewarn.patterns.tracks import VALUES, Tracks, select_tracks
 
 
@@ -22,10 +23,9 @@ class Recogniser:
     def __init__(self, plan: Plan, entities: Entities) -> None:
         self.exhausted = np.zeros(len(plan.waits), np.int64)
         self.conditions = Conditions(plan)
+        self.router = Router(plan)
         self._plan = plan
         self._entities = entities
-        self._symbols_of: list[list[int]] = []
-        self._index = Index(Lists.of([]), plan.triggered_by, self.exhausted)
         self._waiting = Agenda(plan.match_width)
         self._tracked_from = np.full(len(plan.symbols), NEVER)
         self._use(Tracks.empty(plan.retention(), len(plan.readings)))
@@ -33,11 +33,6 @@ class Recogniser:
     @property
     def next_due(self) -> int:
         return self._waiting.next_due
-
-    def know_events(self, names: list[str]) -> None:
-        """`names` are by event code, and begin with those of the last call."""
-        self._symbols_of += self._plan.symbols_of(names[len(self._symbols_of) :])
-        self._index = self._index._replace(symbols_of=Lists.of(self._symbols_of))
 
     def advance(self, rows: Ints, clock: Clock) -> Ints:
         """Take engine rows that the clock has reached. Return the matches up to it, by time and then rule."""
@@ -53,9 +48,14 @@ class Recogniser:
 
     def candidates(self, rows: Ints, clock: Clock) -> Ints:
         """The first part of `advance`: occurrences whose wait is over, before their conditions are checked."""
-        if (tracks := self._tracks.with_rows(rows, self._index.symbols_of, self._entities.decided)) is not self._tracks:
-            self._use(tracks)
-        found = find_occurrences(self._plan.rules, self._index, self._tracks, self._search, rows)
+        for entries in self.router.entries(rows):
+            if (tracks := self._tracks.with_entries(entries, rows, self._entities.decided)) is not self._tracks:
+                self._use(tracks)
+        parts = [
+            find_occurrences(self._plan.rules, self._tracks, self._search, wanted, self.exhausted)
+            for wanted in self.router.searches(rows)
+        ]
+        found = np.concatenate([np.empty((0, self._plan.match_width), np.int64), *parts])
         if self._plan.waits.any():
             found[:, TIME] += self._plan.waits[found[:, RULE]]
             self._waiting.add(found)

@@ -10,10 +10,9 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from forewarn.arrays import Floats, Ints
-from forewarn.jit import kernel
+from forewarn.jit import AHEAD, kernel
 from forewarn.limits import MAX_STEPS, SEARCH_BUDGET
-from forewarn.observations.batch import NO_EVENT
-from forewarn.observations.rows import ENTITY, EVENT, TIME, end_of_instant
+from forewarn.observations.rows import ENTITY, TIME
 from forewarn.patterns.delays import Walk, satisfy_delays
 from forewarn.patterns.plan import (
     END_OF_CHANGES,
@@ -23,10 +22,9 @@ from forewarn.patterns.plan import (
     RIVAL_MASK,
     RULE,
     STEP_COUNT,
-    Lists,
     Rules,
 )
-from forewarn.patterns.tracks import HEAD, MARK, TAIL, VALUES, Tracks, find_track, latest_at
+from forewarn.patterns.tracks import HEAD, MARK, TAIL, VALUES, Tracks, find_track, latest_at, prefetch_tracks, track_key
 
 # Columns of a branch, after each step's place.
 _ORDER: Final = MAX_STEPS
@@ -55,68 +53,47 @@ class Search(NamedTuple):
         return cls(Walk.over(arena), arena.view(np.float64), branches, *np.zeros((3, MAX_STEPS), np.int64))
 
 
-class Index(NamedTuple):
-    """From an event to the rules that it can complete, and for each rule how often its search ran out of budget."""
-
-    symbols_of: Lists
-    triggered_by: Lists
-    exhausted: Ints
-
-
-def find_occurrences(rules: Rules, index: Index, tracks: Tracks, search: Search, rows: Ints) -> Ints:
-    """One match row, in time order, for each rule and instant of `rows`, which `tracks` already holds."""
-    parts, start = [], 0
-    while not parts or start < len(rows):
-        found = np.empty((len(rules.shape) + min(len(rows), 1 << 16), EVIDENCE + 2 * rules.symbols.shape[1]), np.int64)
-        start, count = _scan(rules, index, tracks, search, rows, start, np.full(len(rules.shape), -1), found)
-        parts.append(found[:count])
-    return np.concatenate(parts)
+def find_occurrences(rules: Rules, tracks: Tracks, search: Search, wanted: Ints, exhausted: Ints) -> Ints:
+    """A match row for each (time, entity, rule) that has an occurrence. `exhausted` counts searches cut short."""
+    found = np.empty((len(wanted), EVIDENCE + 2 * rules.symbols.shape[1]), np.int64)
+    return found[: _search_all(rules, tracks, search, wanted, exhausted, found)].copy()
 
 
 @kernel
-def _scan(
-    rules: Rules, index: Index, tracks: Tracks, search: Search, rows: Ints, start: int, tried: Ints, found: Ints
-) -> tuple[int, int]:
-    """Return the row reached and the number found; stop early when `found` might not hold another instant's."""
-    symbols_of, triggered_by, arena, walk = index.symbols_of, index.triggered_by, tracks.arena, search.walk
-    count = 0
-    while start < len(rows) and count + len(tried) <= len(found):
-        end = end_of_instant(rows, start)
-        time, entity = rows[start, TIME], rows[start, ENTITY]
-        for row in range(start, end):
-            event = rows[row, EVENT]
-            if event == NO_EVENT or (row > start and event == rows[row - 1, EVENT]):
-                continue
-            for item in range(symbols_of.starts[event], symbols_of.starts[event + 1]):
-                symbol = symbols_of.items[item]
-                for entry in range(triggered_by.starts[symbol], triggered_by.starts[symbol + 1]):
-                    rule = triggered_by.items[entry]
-                    if tried[rule] == start:
-                        continue
-                    tried[rule] = start
-                    if not _start_on_latest(rules, rule, tracks, walk, entity, time):
-                        continue
-                    if not _search(rules, rule, arena, search, time, index.exhausted):
-                        continue
-                    found[count, TIME], found[count, ENTITY], found[count, RULE] = time, entity, rule
-                    for step in range(rules.symbols.shape[1]):
-                        place = walk.place[min(step, rules.shape[rule, STEP_COUNT] - 1)]
-                        found[count, EVIDENCE + 2 * step] = arena[place, TIME]
-                        found[count, EVIDENCE + 2 * step + 1] = arena[place, MARK] & 0xFFFF
-                    count += 1
-        start = end
-    return start, count
+def _search_all(rules: Rules, tracks: Tracks, search: Search, wanted: Ints, exhausted: Ints, found: Ints) -> int:
+    arena, walk, count = tracks.arena, search.walk, 0
+    for row in range(len(wanted)):
+        far, near = min(row + 2 * AHEAD, len(wanted) - 1), min(row + AHEAD, len(wanted) - 1)
+        # Most searches end at their first or second step.
+        for step in range(min(2, rules.symbols.shape[1])):
+            far_key = track_key(wanted[far, ENTITY], rules.symbols[wanted[far, RULE], step])
+            prefetch_tracks(tracks, far_key, track_key(wanted[near, ENTITY], rules.symbols[wanted[near, RULE], step]))
+        time, entity, rule = wanted[row, TIME], wanted[row, ENTITY], wanted[row, RULE]
+        if _start_on_latest(rules, rule, tracks, walk, entity, time) and _search(
+            rules, rule, arena, search, time, exhausted
+        ):
+            found[count, TIME], found[count, ENTITY], found[count, RULE] = time, entity, rule
+            for step in range(rules.symbols.shape[1]):
+                place = walk.place[min(step, rules.shape[rule, STEP_COUNT] - 1)]
+                found[count, EVIDENCE + 2 * step] = arena[place, TIME]
+                found[count, EVIDENCE + 2 * step + 1] = arena[place, MARK] & 0xFFFF
+            count += 1
+    return count
 
 
 @kernel
 def _start_on_latest(rules: Rules, rule: int, tracks: Tracks, walk: Walk, entity: int, end: int) -> bool:
     for step in range(rules.shape[rule, STEP_COUNT]):
         track = find_track(tracks.table, entity, rules.symbols[rule, step])
-        head = tracks.table[track, HEAD]
-        place = latest_at(tracks.arena, head, tracks.table[track, TAIL] - 1, end)
-        if place < head or tracks.arena[place, TIME] < end - rules.look_back[rule, step]:
+        head, place = tracks.table[track, HEAD], tracks.table[track, TAIL] - 1
+        if (place < head) | (tracks.arena[place, TIME] < end - rules.look_back[rule, step]):
             return False
         walk.head[step], walk.place[step] = head, place
+    for step in range(rules.shape[rule, STEP_COUNT]):
+        walk.place[step] = latest_at(tracks.arena, walk.head[step], walk.place[step], end)
+        if walk.place[step] < walk.head[step]:
+            return False
+    walk.entity[0] = entity
     return True
 
 

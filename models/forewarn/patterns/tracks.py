@@ -4,19 +4,16 @@ Invariants:
 - A track is a run of arena rows, in order of (time, mark). The mark tells apart the events of one instant, and is the
   same in every track that holds the event.
 - A track keeps all that a search or count can ask for at any time after its entity's `decided`.
-- A full track moves to fresh rows, so until all are laid out afresh an arena row never comes to mean another event.
 """
 
 from typing import Final, NamedTuple
 
 import numpy as np
 
-from forewarn.arrays import Bools, Ints, State, offsets, ranges
-from forewarn.hashtable import EMPTY, KEY, build_table, locate, rows_of
-from forewarn.jit import kernel
-from forewarn.observations.batch import NO_EVENT
-from forewarn.observations.rows import ENTITY, EVENT, READINGS, TIME
-from forewarn.patterns.plan import Lists
+from forewarn.arrays import Bools, Ints, State, aligned_zeros, offsets, ranges
+from forewarn.hashtable import EMPTY, KEY, build_table, home, locate, rows_of
+from forewarn.jit import AHEAD, kernel, prefetch
+from forewarn.observations.rows import READINGS, TIME
 
 # Columns of the table, after its key.
 HEAD: Final = 1
@@ -31,7 +28,11 @@ VALUES: Final = 2
 _TRACKS: Final = 0
 _ROWS: Final = 1
 
-_SMALLEST = 4096
+# Columns of an entry: one event for one track.
+ENTRY_ROW: Final = 1
+ENTRY_MARK: Final = 2
+
+_LEAST_ROOM: Final = 4
 
 
 class Tracks(NamedTuple):
@@ -44,13 +45,13 @@ class Tracks(NamedTuple):
     def of(cls, state: State, retention: Ints) -> "Tracks":
         """Lay tracks out afresh, with room to double."""
         sizes, events = state["sizes"], state["events"]
-        starts = offsets(2 * sizes)
-        arena = np.empty((3 * starts[-1] + 16 * _SMALLEST, events.shape[1]), np.int64)
-        arena[ranges(starts[:-1], sizes)] = events
+        starts = offsets((sizes // 2 + 1) * _LEAST_ROOM)
         keys = state["entities"] << 32 | state["symbols"]
-        table = build_table(
-            np.stack([keys, starts[:-1], starts[:-1] + sizes, starts[1:]], axis=1), len(keys) + _SMALLEST
-        )
+        # Rare events come and go. While it is cheap, leave room for their tracks to stay.
+        spare = len(keys) + min(3 * len(keys), 200_000) + 1024
+        table = build_table(np.stack([keys, starts[:-1], starts[:-1] + sizes, starts[1:]], axis=1), spare)
+        arena = aligned_zeros(4 * starts[-1] + _LEAST_ROOM * len(table), events.shape[1])
+        arena[ranges(starts[:-1], sizes)] = events
         return cls(table, arena, np.array([len(keys), starts[-1]]), retention)
 
     @classmethod
@@ -72,10 +73,10 @@ class Tracks(NamedTuple):
             "events": events,
         }
 
-    def with_rows(self, rows: Ints, symbols_of: Lists, decided: Ints) -> "Tracks":
-        """Add engine rows, each later than its entity's `decided`. Returns new tracks if these had to be packed."""
-        tracks, row = self, 0
-        while (row := _append(tracks, rows, row, symbols_of, decided)) < len(rows):
+    def with_entries(self, entries: Ints, rows: Ints, decided: Ints) -> "Tracks":
+        """Add events, each later than its entity's `decided`. Returns new tracks if these had no room."""
+        tracks = self
+        while len(entries := entries[_append(tracks, entries, rows, decided) :]):
             tracks = Tracks.of(tracks.state(decided), self.retention)
         return tracks
 
@@ -86,9 +87,25 @@ def select_tracks(state: State, kept: Bools) -> State:
 
 
 @kernel
+def track_key(entity: int, symbol: int) -> int:
+    return entity << 32 | symbol
+
+
+@kernel
 def find_track(table: Ints, entity: int, symbol: int) -> int:
     """A track that does not exist gets an empty row, whose head and tail are equal."""
-    return locate(table, entity << 32 | symbol)
+    return locate(table, track_key(entity, symbol))
+
+
+@kernel
+def prefetch_tracks(tracks: Tracks, far_key: int, near_key: int) -> None:
+    """Start loading one track's table row, and the end of another's events. Each may be in either of two rows."""
+    table, far, near = tracks.table, home(tracks.table, far_key), home(tracks.table, near_key)
+    prefetch(table, far)
+    prefetch(table, far + 1)
+    near = (near + (table[near, KEY] != near_key)) & (len(table) - 1)
+    prefetch(tracks.arena, table[near, TAIL] - 1)
+    prefetch(tracks.arena, table[near, TAIL])
 
 
 @kernel
@@ -109,62 +126,61 @@ def latest_before(arena: Ints, head: int, last: int, time: int, mark: int) -> in
 @kernel
 def latest_at(arena: Ints, head: int, last: int, time: int) -> int:
     """The latest row from `head` to `last` at or before `time`, or else head − 1."""
-    return latest_before(arena, head, last, time + 1, np.int64(0))
+    return latest_before(arena, head, last, time + 1, 0)
 
 
 @kernel
 def _first_needed(tracks: Tracks, key: int, head: int, tail: int, decided: Ints) -> int:
     symbol, settled = key & 0xFFFFFFFF, decided[key >> 32]
-    in_window = latest_at(tracks.arena, head, tail - 1, settled - tracks.retention[symbol, 0]) + 1
-    counted = latest_at(tracks.arena, head, tail - 1, settled) + 1 - tracks.retention[symbol, 1]
-    return max(head, min(in_window, counted))
+    oldest, counted = settled - tracks.retention[symbol, 0], tracks.retention[symbol, 1]
+    while head + counted < tail and (tracks.arena[head, TIME] <= oldest) & (
+        tracks.arena[head + counted, TIME] <= settled
+    ):
+        head += 1
+    return head
 
 
 @kernel
 def _trim_all(tracks: Tracks, table: Ints, decided: Ints) -> None:
     for track in range(len(table)):
+        prefetch(tracks.arena, table[min(track + AHEAD, len(table) - 1), HEAD])
         table[track, HEAD] = _first_needed(tracks, table[track, KEY], table[track, HEAD], table[track, TAIL], decided)
 
 
 @kernel
-def _append(tracks: Tracks, rows: Ints, start: int, symbols_of: Lists, decided: Ints) -> int:
-    """Return the first row that did not fit. Adding it again skips the tracks that already have it."""
-    table, arena, usage = tracks.table, tracks.arena, tracks.usage
-    first_of_instant = start
-    while first_of_instant > 0 and _same_instant(rows, first_of_instant - 1, start):
-        first_of_instant -= 1
-    for row in range(start, len(rows)):
-        if not _same_instant(rows, first_of_instant, row):
-            first_of_instant = row
-        time, event = rows[row, TIME], rows[row, EVENT]
-        if event == NO_EVENT:
-            continue
-        mark = (row - first_of_instant) << 16 | event
-        for item in range(symbols_of.starts[event], symbols_of.starts[event + 1]):
-            key = rows[row, ENTITY] << 32 | symbols_of.items[item]
-            track = locate(table, key)
-            head, tail = table[track, HEAD], table[track, TAIL]
-            if row == start and tail > head and arena[tail - 1, TIME] == time and arena[tail - 1, MARK] == mark:
-                continue
-            if tail == table[track, _LIMIT]:
-                head = _first_needed(tracks, key, head, tail, decided)
-                moved, room = usage[_ROWS], 2 * (tail - head) + 4
-                if moved + room > len(arena) or 2 * (usage[_TRACKS] + 1) > len(table):
-                    return row
-                for offset in range(tail - head):
-                    for column in range(arena.shape[1]):
-                        arena[moved + offset, column] = arena[head + offset, column]
-                usage[_TRACKS] += table[track, KEY] == EMPTY
-                usage[_ROWS] += room
-                tail += moved - head
-                table[track, KEY], table[track, HEAD], table[track, _LIMIT] = key, moved, moved + room
-            arena[tail, TIME], arena[tail, MARK] = time, mark
-            for reading in range(arena.shape[1] - VALUES):
-                arena[tail, VALUES + reading] = rows[row, READINGS + reading]
-            table[track, TAIL] = tail + 1
-    return len(rows)
+def _append(tracks: Tracks, entries: Ints, rows: Ints, decided: Ints) -> int:
+    """Return how many entries there was room for."""
+    table, arena, last = tracks.table, tracks.arena, len(entries) - 1
+    for entry in range(len(entries)):
+        prefetch_tracks(tracks, entries[min(entry + 2 * AHEAD, last), KEY], entries[min(entry + AHEAD, last), KEY])
+        key, row = entries[entry, KEY], entries[entry, ENTRY_ROW]
+        track = locate(table, key)
+        if table[track, TAIL] == table[track, _LIMIT] and not _make_room(tracks, track, key, decided):
+            return entry
+        tail = table[track, TAIL]
+        arena[tail, TIME], arena[tail, MARK] = rows[row, TIME], entries[entry, ENTRY_MARK]
+        for reading in range(arena.shape[1] - VALUES):
+            arena[tail, VALUES + reading] = rows[row, READINGS + reading]
+        table[track, TAIL] = tail + 1
+    return len(entries)
 
 
 @kernel
-def _same_instant(rows: Ints, one: int, other: int) -> bool:
-    return bool(rows[one, TIME] == rows[other, TIME] and rows[one, ENTITY] == rows[other, ENTITY])
+def _make_room(tracks: Tracks, track: int, key: int, decided: Ints) -> bool:
+    """Drop what is no longer needed, and move to more rows if that frees less than half."""
+    table, arena, usage = tracks.table, tracks.arena, tracks.usage
+    head, tail = table[track, HEAD], table[track, TAIL]
+    first = _first_needed(tracks, key, head, tail, decided)
+    if 2 * (tail - first) >= tail - head:
+        room = max(2 * (tail - head), _LEAST_ROOM)
+        if usage[_ROWS] + room > len(arena) or 2 * (usage[_TRACKS] + 1) > len(table):
+            return False
+        head = usage[_ROWS]
+        usage[_ROWS] += room
+        usage[_TRACKS] += table[track, KEY] == EMPTY
+        table[track, KEY], table[track, HEAD], table[track, _LIMIT] = key, head, head + room
+    for offset in range(tail - first):
+        for column in range(arena.shape[1]):
+            arena[head + offset, column] = arena[first + offset, column]
+    table[track, TAIL] = head + tail - first
+    return True

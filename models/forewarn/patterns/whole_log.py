@@ -33,7 +33,7 @@ def prepare(log: Batch, plan: Plan, first_observation: int | None = None) -> Pre
     if first_observation is not None:
         entities.first_observation = first_observation
     recogniser = Recogniser(plan, entities)
-    recogniser.know_events(list(log.events))
+    recogniser.router.know_events(list(log.events))
     return Prepared(recogniser, rows)
 
 

@@ -173,5 +173,5 @@ def _add(counts: _Counts, key: int, copies: int, time: int, delay: int, max_pair
         pairs[pair, _IN_PERIOD if ahead >= 0 else _IN_PERIOD_BEFORE] += copies
     bucket = 0
     for bound in DELAY_BOUNDS:
-        bucket += delay > bound
+        bucket += int(delay > bound)
     pairs[pair, _HISTOGRAM + bucket] += copies

@@ -58,7 +58,7 @@ class Signature:
 
 
 def abduce(relations: Iterable[Relation], target: str) -> list[Path]:
-    """Grow paths backwards from the target while the paper's heuristic grows. Every sub-path that ends there is listed."""
+    """Grow paths backwards from the target while the paper's heuristic grows. Sub-paths are listed too."""
     leading_to = defaultdict(list)
     for relation in relations:
         leading_to[relation.follower].append(relation)

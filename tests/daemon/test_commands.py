@@ -1,0 +1,118 @@
+import re
+import socket
+import subprocess
+import sys
+
+import pandas as pd
+import pytest
+
+from forewarnd.demo import plant
+from tests.daemon.processes import forewarn, lines_in
+from tests.timelines import chain, model_of
+
+
+@pytest.fixture(scope="module")
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("commands")
+    log = plant.simulate(pd.Timestamp("2026-01-01", tz="UTC"), 30, seed=1)
+    log.rename(columns={"entity": "pump"}).to_csv(folder / "log.csv", index=False)
+    options = ["--entity", "pump", "--target", plant.TARGET, "--horizon", "30m", "--out", folder / "model.yaml"]
+    learned = forewarn("learn", folder / "log.csv", *options)
+    assert (learned.returncode, learned.stdout) == (0, "")
+    assert "pressure.high, then vibration.high" in learned.stderr
+    return folder
+
+
+@pytest.mark.parametrize(
+    ("command", "keys", "shown"),
+    [
+        ("replay --model MODEL", "id status entity target pattern time evidence", '"firing"'),
+        ("replay --model MODEL --matches --until 2026-01-05", "pattern entity time", '"pump-11"'),
+        ("backtest --model MODEL --from 2026-01-20", "target precision recall f1", "false alarms a day"),
+        ("explain --model MODEL --for pump-11 --at 2026-01-20", "pattern matched reason", "Matched at"),
+        ("mine relations", "from to count m kept", "vibration.high"),
+        ("mine relations --adjacent --all --rule m --noise 0.1 --delays mean", "from to count m kept", "reason"),
+        ("mine signatures --target pump.trip", "path anticipation cover", "vibration.high > pump.trip"),
+    ],
+)
+def test_each_command_prints_its_keys_as_json_and_text_for_people(folder, command, keys, shown):
+    words = [folder / "model.yaml" if word == "MODEL" else word for word in command.split()]
+    as_json, as_text = (forewarn(*words, folder / "log.csv", "--entity", "pump", *form) for form in (["--json"], []))
+    lines = lines_in(as_json.stdout)
+    assert lines
+    assert all(line.keys() >= set(keys.split()) for line in lines)
+    assert shown in as_text.stdout
+
+
+@pytest.mark.parametrize(
+    ("command", "message"),
+    [
+        ("replay nowhere.csv --model {0}/model.yaml", "nowhere.csv: No such file"),
+        ("replay {0}/log.csv --model nowhere.yaml", "nowhere.yaml: No such file"),
+        ("replay {0}/log.csv --model {0}/model.yaml --entity machine", "no column is named 'machine'"),
+        ("backtest {0}/log.csv --model {0}/model.yaml --entity pump --from 2030-01-01", "nothing to score"),
+        ("explain {0}/log.csv --model {0}/model.yaml --entity pump --for pump11 --at 0", "Did you mean 'pump-11'"),
+        ("learn {0}/log.csv --target pump.trip --out {0}/log.csv", "is an input file"),
+        ("learn {0}/log.csv --target pump.trip --horizon 30 --out {0}/x.yaml", "'30' is not a duration"),
+    ],
+)
+def test_a_wrong_call_is_exit_2_and_one_message(folder, command, message):
+    result = forewarn(*(word.format(folder) for word in command.split()))
+    assert (result.returncode, result.stdout, result.stderr.count("\n")) == (2, "", 1)
+    assert message in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("source: {file: {path: a}}\nlatenes: 1s", "line 2: unknown key 'latenes'. Did you mean 'lateness'?"),
+        ("source: {kafka: {brokers: [localhost], topics: [a]}}", "source.kafka.brokers[0]: this is not an address"),
+        ("source: {file: {path: a}}\nalerts: {file: a}", "written to the source"),
+        ("source: {file: {path: a}}\nalerts: {kafka: {topic: a}}", "needs `brokers`"),
+        ("source: {file: {path: a.gz}}", "cannot be followed"),
+        ("source: {file: {path: a}}\nstate: s3://bucket/state", "path on this machine"),
+        ("state: here", "source: this is required"),
+    ],
+)
+def test_a_wrong_configuration_is_refused(tmp_path, text, message):
+    (tmp_path / "forewarn.yaml").write_text(text)
+    result = forewarn("check", tmp_path / "forewarn.yaml")
+    assert result.returncode == 2
+    assert message in result.stderr
+
+
+def test_check_reports_a_broker_that_is_not_there(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        source = f"{{kafka: {{brokers: '127.0.0.1:{closed.getsockname()[1]}', topics: a}}}}"
+        (tmp_path / "forewarn.yaml").write_text(f"source: {source}\nhttp: {{enabled: false}}")
+        result = forewarn("check", tmp_path / "forewarn.yaml")
+    assert (result.returncode, result.stderr) == (1, "")
+    assert re.search(r"source +no +127.0.0.1", result.stdout)
+
+
+def test_names_cannot_steer_the_terminal(tmp_path):
+    name = "\x1b[31m[bold]Öl"
+    pd.DataFrame({"time": range(20), "entity": "p", "event": [name, "B"] * 10}).to_csv(
+        tmp_path / "log.csv", index=False
+    )
+    model_of(chain(name, name=name)).save(tmp_path / "model.yaml")
+    table = forewarn("mine", "relations", tmp_path / "log.csv", "--adjacent").stdout
+    reasons = forewarn(
+        "explain", tmp_path / "log.csv", "--model", tmp_path / "model.yaml", "--for", "p", "--at", "4"
+    ).stdout
+    for text in (table, reasons):
+        assert "\\x1b[31m[bold]Öl" in text
+        assert "\x1b" not in text
+
+
+def test_help_loads_none_of_the_heavy_libraries():
+    code = "import sys, forewarnd.cli; print(*{'numpy', 'pydantic', 'asyncio'} & sys.modules.keys())"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout == "\n"
+
+
+def test_the_demo_shows_warnings_coming_true():
+    result = forewarn("demo", "--exit")
+    hits, warnings = map(int, re.search(r"(\d+) of (\d+) warnings came true", result.stdout).groups())
+    assert result.returncode == 0
+    assert result.stdout.count("  firing  ") == warnings >= hits > warnings / 2

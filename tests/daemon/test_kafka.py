@@ -1,0 +1,159 @@
+"""Against a real broker."""
+
+import asyncio
+import json
+import re
+import zlib
+
+import pandas as pd
+import pytest
+from aiokafka import AIOKafkaProducer, TopicPartition
+from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, RecordsToDelete
+
+import forewarn as api
+from tests.daemon.processes import Running, alerts_in, configure, forewarn, lines_in, wait_until
+from tests.timelines import chain, model_of, story
+
+
+@pytest.fixture
+def topic(broker, request):
+    name = re.sub(r"\W", "-", request.node.name)
+    broker.create_topic(name, 4)
+    broker.create_topic(f"{name}.alerts", 2)
+    return name
+
+
+@pytest.fixture
+def config(broker, topic, tmp_path):
+    model_of(chain("A", predicts={"event": "F", "after": ["0s", "1h"]})).save(tmp_path / "model.yaml")
+
+    def config(**more):
+        source = {"kafka": {"brokers": [broker.address], "topics": [topic], "group": topic}}
+        alerts = {"file": "alerts.jsonl", "kafka": {"topic": f"{topic}.alerts"}}
+        return configure(tmp_path, source, **{"alerts": alerts, "lateness": "200ms"} | more)
+
+    return config
+
+
+def record(event, time, entity="p1"):
+    return json.dumps({"time": time, "entity": entity, "event": event}).encode()
+
+
+def administer(broker, action):
+    async def run():
+        admin = AIOKafkaAdminClient(bootstrap_servers=broker.address)
+        await admin.start()
+        try:
+            return await action(admin)
+        finally:
+            await admin.close()
+
+    return asyncio.run(run())
+
+
+@pytest.mark.parametrize("interruption", ["none", "stop", "crash"])
+def test_the_wireless_log_through_four_partitions_gives_the_lines_of_replay(
+    data, broker, topic, config, tmp_path, interruption
+):
+    log, split = pd.read_csv(data / "events/wireless.csv.gz"), "2021-06-30T21:15:48Z"
+    api.learn(log[log["time"] < split], "alarm-11", horizon="30m", lead="30s").save(tmp_path / "model.yaml")
+    rest = log[log["time"] >= split]
+    rest.to_csv(tmp_path / "rest.csv", index=False)
+    expected = lines_in(forewarn("replay", tmp_path / "rest.csv", "--model", tmp_path / "model.yaml").stdout)
+    assert len(expected) > 500
+
+    def produce(rows):
+        records = rows.to_dict("records")
+        broker.produce(topic, [(zlib.crc32(row["entity"].encode()) % 4, json.dumps(row).encode()) for row in records])
+
+    def decided(lines):
+        return [line for line in lines if line["time"] <= rest["time"].max()]
+
+    # The first run's clock moves on while it is idle, so the log is cut where the plant was quiet.
+    gaps = pd.to_datetime(rest["time"]).diff().to_numpy()
+    middle = 0 if interruption == "none" else len(rest) // 3 + gaps[len(rest) // 3 : 2 * len(rest) // 3].argmax()
+    path = config(lateness="2s", snapshot_every="1h")
+    if middle:
+        produce(rest[:middle])
+        with Running(path) as daemon:
+            wait_until(lambda: daemon.metric("observations_total") == middle and alerts_in(tmp_path))
+            if interruption == "crash":
+                daemon.kill()
+    produce(rest[middle:])
+    with Running(path) as daemon:
+        wait_until(lambda: daemon.metric("clock_timestamp_seconds") >= pd.Timestamp(rest["time"].max()).timestamp())
+        assert daemon.metric("late_total") == daemon.metric("source_lag_records") == 0
+
+    assert decided(alerts_in(tmp_path)) == expected
+    sent = decided(map(json.loads, broker.read(f"{topic}.alerts")))
+    assert set(map(json.dumps, sent)) == set(map(json.dumps, expected))
+    assert len(sent) == len(expected) or interruption == "crash"
+    committed = administer(broker, lambda admin: admin.list_consumer_group_offsets(topic))
+    assert sum(each.offset for each in committed.values()) == len(rest)
+
+
+def test_bad_records_tombstones_codecs_and_transactions_do_not_stop_the_stream(broker, topic, config, tmp_path):
+    broker.produce(topic, [(0, record("A", 1)), (0, b"\xff not json"), (0, None), (0, record("A", 2, "p2"))])
+    for time, codec in enumerate(["gzip", "snappy", "lz4", "zstd"], 3):
+        broker.produce(topic, [(1, record("x", time))] * 20, compression_type=codec)
+    broker.produce(topic, [(2, record("F", 10))], transactional_id=topic)
+
+    async def abort():
+        async with AIOKafkaProducer(bootstrap_servers=broker.address, transactional_id=topic) as producer:
+            await producer.begin_transaction()
+            await producer.send_and_wait(topic, record("F", 9, "p2"), partition=3)
+            await producer.abort_transaction()
+
+    asyncio.run(abort())
+    with Running(config()) as daemon:
+        wait_until(lambda: daemon.metric("clock_timestamp_seconds") > 10)
+        assert daemon.metric("observations_total") == 83
+    assert story(alerts_in(tmp_path)) == "firing@1 firing@2 confirmed@10"
+    [entry] = lines_in((tmp_path / "state/quarantine.jsonl").read_text())
+    assert (entry["position"], entry["reason"]) == ({"topic": topic, "partition": 0, "offset": 1}, "syntax")
+
+
+def test_when_retention_overtakes_the_reader_the_gap_is_reported_and_work_goes_on(broker, topic, config, tmp_path):
+    broker.produce(topic, [(0, record("x", time)) for time in range(10)])
+    with Running(config()) as daemon:
+        wait_until(lambda: daemon.metric("observations_total") == 10)
+    broker.produce(topic, [(0, record("A" if time == 59 else "x", time)) for time in range(10, 60)])
+    administer(broker, lambda admin: admin.delete_records({TopicPartition(topic, 0): RecordsToDelete(50)}))
+    with Running(config()) as daemon:
+        assert story(wait_until(lambda: alerts_in(tmp_path))) == "firing@59"
+        assert (daemon.metric("source_gaps_total"), daemon.metric("observations_total")) == (1, 10)
+
+
+def test_an_outage_stops_the_clock_and_then_a_new_partition_is_read(broker, topic, config, tmp_path):
+    broker.produce(topic, [(0, record("A", 0))])
+    with Running(config()) as daemon:
+        wait_until(lambda: broker.read(f"{topic}.alerts"))
+        broker.stop()
+        try:
+            wait_until(lambda: daemon.get("/readyz")[0] == 503)
+            stopped_at = daemon.metric("clock_timestamp_seconds")
+        finally:
+            broker.start()
+        assert daemon.metric("clock_timestamp_seconds") < stopped_at + 1
+        administer(broker, lambda admin: admin.create_partitions({topic: NewPartitions(5)}))
+        broker.produce(topic, [(4, record("F", 600))])
+        wait_until(lambda: len(broker.read(f"{topic}.alerts")) >= 2)
+    assert story(alerts_in(tmp_path)) == "firing@0 confirmed@600"
+
+
+def test_lines_that_the_topic_could_not_take_are_sent_after_a_restart(broker, topic, config, tmp_path):
+    path = config(alerts={"file": "alerts.jsonl", "kafka": {"topic": f"{topic}.later"}})
+    broker.produce(topic, [(0, record("A", 0))])
+    with Running(path) as daemon:
+        wait_until(lambda: daemon.metric("unsent_alerts"))
+    broker.create_topic(f"{topic}.later", 1)
+    with Running(path):
+        sent = wait_until(lambda: broker.read(f"{topic}.later"))
+    assert list(map(json.loads, sent)) == alerts_in(tmp_path)
+
+
+def test_check_tries_each_topic(config):
+    assert forewarn("check", config()).returncode == 0
+    result = forewarn("check", config(alerts={"kafka": {"topic": "no-such-topic"}}), "--json")
+    [failure] = [finding for finding in lines_in(result.stdout) if not finding["ok"]]
+    assert (result.returncode, failure["check"], "does not exist" in failure["detail"]) == (1, "alert topic", True)

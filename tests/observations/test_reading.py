@@ -1,0 +1,192 @@
+import gzip
+import json
+import math
+
+import pandas as pd
+import pyarrow as pa
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forewarn import InputError
+from forewarn.observations.columns import Layout
+from forewarn.observations.files import read_files
+from forewarn.observations.frames import read_frame
+from forewarn.observations.json_records import decode_json
+from forewarn.observations.times import format_time, parse_time, parse_times
+
+CLEAN = "time,entity,event,v\n2026-04-03T10:00:00Z,007,NA,1.5\n2026-04-03T10:00:01.250Z,Öl 温度,null,\n"
+ROWS = [("2026-04-03T10:00:00Z", "007", "NA", 1.5), ("2026-04-03T10:00:01.250Z", "Öl 温度", "null", None)]
+LAYOUT = Layout(readings=("v",))
+
+
+def rows_of(batch):
+    values = batch.readings.get("v", [math.nan] * len(batch))
+    return [
+        (format_time(time), batch.entities[entity], batch.events[event] if event >= 0 else None, v if v == v else None)
+        for time, entity, event, v in zip(batch.time, batch.entity, batch.event, values, strict=True)
+    ]
+
+
+@pytest.fixture
+def read(tmp_path):
+    def read(content, layout=LAYOUT):
+        (tmp_path / "log").write_bytes(content if isinstance(content, bytes) else content.encode())
+        return rows_of(read_files([tmp_path / "log"], layout))
+
+    return read
+
+
+def frame():
+    return pd.DataFrame(ROWS, columns=["time", "entity", "event", "v"])
+
+
+def timed_frame():
+    return frame().assign(time=lambda rows: pd.to_datetime(rows["time"], format="ISO8601"))
+
+
+SAVED_FORMS = {
+    "clean": CLEAN,
+    "gzip": gzip.compress(CLEAN.encode()),
+    "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
+    "old mac": CLEAN.replace("\n", "\r"),
+    "semicolons": CLEAN.replace(",", ";"),
+    "tabs": CLEAN.replace(",", "\t"),
+    "padded": CLEAN.replace(",", ", "),
+    "capitals": CLEAN.replace("time,entity,event", "Time,ENTITY,Event "),
+    "title": "Alarm export\n\n" + CLEAN,
+    "empty rows": CLEAN.replace("1.5\n", "1.5\n\n") + ",,,\n,,,\n",
+    "bare separators": CLEAN + ",,,\n",
+    "no last line end": CLEAN.rstrip(),
+    "quoted": frame().to_csv(index=False, quoting=1),
+    "index column": frame().to_csv(),
+    "newest first": frame()[::-1].to_csv(index=False),
+    "missing marks": CLEAN.replace("null,", "null,#N/A"),
+    "infinite": CLEAN.replace("null,", "null,inf"),
+    "json": frame().to_json(orient="records", lines=True),
+    "json from windows": "\ufeff" + frame().to_json(orient="records", lines=True).replace("\n", "\r\n\r\n"),
+    "parquet": timed_frame().to_parquet(),
+    "parquet of categories": frame().astype({"time": "category", "entity": "category"}).to_parquet(),
+}
+
+
+@pytest.mark.parametrize("form", SAVED_FORMS)
+def test_a_file_as_people_save_it_reads_like_the_clean_one(read, form):
+    assert read(SAVED_FORMS[form]) == ROWS
+
+
+def test_frames_read_like_files():
+    assert rows_of(read_frame(frame(), LAYOUT)) == ROWS
+    assert rows_of(read_frame(timed_frame().set_index("time"), LAYOUT)) == ROWS
+    mixed = pd.DataFrame({"time": [5, "1970-01-01T00:00:06Z"], "entity": [7, "x"], "event": ["A", None]})
+    assert [row[1:3] for row in rows_of(read_frame(mixed, LAYOUT))] == [("7", "A"), ("x", None)]
+
+
+def test_several_files_are_one_log(tmp_path):
+    (tmp_path / "a.csv").write_text("time,entity,event\n2,p,A\n")
+    (tmp_path / "b.csv").write_text("v,time,entity\n4,1,q\n")
+    batch = read_files([tmp_path / "a.csv", tmp_path / "b.csv"], LAYOUT)
+    assert [row[1:] for row in rows_of(batch)] == [("q", None, 4), ("p", "A", None)]
+
+
+def test_without_an_entity_column_everything_is_one_entity(read):
+    assert read("at,code\n0,A\n", Layout(time="at", event="code")) == [("1970-01-01T00:00:00Z", "plant", "A", None)]
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (CLEAN + "\n03/04/2026,p,A,1\n", "line 5: '03/04/2026' is not a time"),
+        (CLEAN + ",p,A,1\n", "line 4: the time is missing"),
+        (CLEAN + "5,,A,1\n", "line 4: the entity"),
+        (CLEAN + "5,p\n", "line 4: 2 cells, where the header has 4"),
+        (CLEAN + "5,p,A,1,5\n", "line 4: 5 cells"),
+        (CLEAN + '5,p,"A\nB",1\n6,p,A,"1,5"\n', "line 6: '1,5' in 'v' is not a number"),
+        ('time,event,note\n1,A,"open\n2,B,x\n3,C,y\n', "line 2: a quote is not closed"),
+        (CLEAN + f"5,p,{'A' * 1025},1\n", "line 4: .* limit of 1 KiB"),
+        (f"time,event,note\n1,A,{'x' * (1 << 20)}\n", "line 2: .* limit of 1 MiB"),
+        ("time,event\n1,A\n2,\n", "line 3: the event is missing"),
+        ("when,entity,event\n1,p,A\n", "no column is named 'time'.*'when'.*--time"),
+        ("time,event,event\n1,A,B\n", "2 columns are named 'event'"),
+        ('{"time": 1, "event": "A"}\n\n{"time": 2,\n', "line 3: not one JSON object"),
+        ('[{"time": 1, "event": "A"}]', "line 1: not a JSON object"),
+        (CLEAN.encode("utf-16"), "UTF-16"),
+        ("time,event\n1,Öl\n".encode("cp1252"), "not text in UTF-8"),
+        (gzip.compress(CLEAN.encode())[:-9], "damaged"),
+        (timed_frame().to_parquet()[:-9], "damaged"),
+        ("", "empty"),
+    ],
+    ids=lambda value: str(value)[:30],
+)
+def test_a_bad_file_is_refused_with_its_place_and_cause(read, content, message):
+    with pytest.raises(InputError, match=message):
+        read(content)
+
+
+@pytest.mark.parametrize(
+    "spelling",
+    [
+        *("2026-04-03T10:02:11.5Z", "2026-04-03 12:02:11.500+02:00", "2026-04-03T12:02:11.5", "2026-04-03 12:02:11,5"),
+        *("2026-04-03T10:02:11.500000999Z", "1775210531.5", "1775210531500", "1775210531500000"),
+        *("1775210531500000999", "1.7752105315e9"),
+    ],
+)
+def test_spellings_of_one_time(spelling):
+    for column in ([spelling], [spelling, "not a time"]):
+        times, faults = parse_times(pa.array(column), "Europe/Paris")
+        assert (format_time(times[0]), list(faults)) == ("2026-04-03T10:02:11.500Z", [1] * (len(column) - 1))
+
+
+@given(st.lists(st.integers(-(10**10), 2**63 - 1) | st.sampled_from([10**11, 10**14, 10**17, 10**11 - 1]), min_size=1))
+def test_a_column_of_epoch_numbers_reads_like_each_alone(numbers):
+    times, faults = parse_times(pa.array(numbers), "UTC")
+    assert not faults
+    assert times.tolist() == list(map(parse_time, numbers))
+
+
+@pytest.mark.parametrize(
+    "text", ["2026-10-25 02:30", "2026-03-29 02:30", "nan", "inf", "1e999999999", "-5e10", "10:02"]
+)
+def test_a_time_is_never_guessed(text):
+    assert list(parse_times(pa.array([text]), "Europe/Paris")[1]) == [0]
+
+
+GOOD_RECORDS = st.fixed_dictionaries(
+    {"time": st.sampled_from([5, 6.5, "1970-01-01T00:00:07Z", "8"]), "event": st.sampled_from(["A", 7, "2026-01-01"])},
+    optional={"entity": st.sampled_from(["p", 7, 1.5]), "v": st.sampled_from([1, 2.5, "3", None]), "x": st.just([{}])},
+).map(lambda record: json.dumps(record, indent=len(record) % 2 or None).encode())
+
+BAD_RECORDS = [
+    *(b"", b"null", b"[]", b"{}", b"7", b'{"time": 5', b'"event": "A"}', b"\xff\xfe", b"\x00\x00\x00\x00\x01avro"),
+    b'{"time": 5, "event": "A"}{"time": 6, "event": "A"}',
+    b'{"time": 5, "event": "A"}}\n{"r":{"time": 6, "event": "A"}',
+    b'{"time": 5, "event": "\xff"}',
+    b'{"time": 5, "event": "\\ud800"}',
+    b'{"time": 5, "event": ["A"]}',
+    b'{"time": 5, "event": "A", "entity": ""}',
+    b'{"time": 5, "event": "A", "v": "high"}',
+    b'{"time": true, "event": "A"}',
+    b'{"time": 5, "code": "A"}',
+    b"[" * 100_000,
+]
+
+
+@given(st.lists(GOOD_RECORDS | GOOD_RECORDS | st.sampled_from(BAD_RECORDS), max_size=6))
+def test_a_json_record_reads_the_same_whatever_its_neighbours(records):
+    batch, places, rejections = decode_json(records, LAYOUT)
+    assert sorted(rejections) == [place for place, record in enumerate(records) if record in BAD_RECORDS]
+    alone = {place: rows_of(decode_json([record], LAYOUT).batch) for place, record in enumerate(records)}
+    assert {place: [row] for place, row in zip(places.tolist(), rows_of(batch), strict=True)} == {
+        place: rows for place, rows in alone.items() if place not in rejections
+    }
+
+
+def test_json_fields_may_be_nested_or_have_dots_and_numbers_are_names_as_typed():
+    records = [
+        b'{"ts": 1, "asset": {"id": 7}, "code": 1.50}',
+        b'{"ts": 2, "asset.id": "x", "code": "B"}',
+        b'{"ts": 3, "code": "C"}',
+    ]
+    batch, _, rejections = decode_json(records, Layout("ts", "asset.id", "code"))
+    assert [row[1:3] for row in rows_of(batch)] == [("7", "1.50"), ("x", "B")]
+    assert rejections[2].reason == "entity"

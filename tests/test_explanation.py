@@ -1,0 +1,40 @@
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from forewarn.durations import SECOND
+from forewarn.explanation import explain
+from tests.strategies import logs, models
+from tests.timelines import batch_of, chain, match_lines, model_of, second
+
+RISE = chain("A", "B") | {"constraints": [{"from": "a", "to": "b", "delay": ["0s", "9s"], "change": {"v": [3, None]}}]}
+NO_C = [{"event": "C", "last": "5s", "at_most": 0}]
+
+
+@pytest.mark.parametrize(
+    ("pattern", "log", "reason"),
+    [
+        (chain("A", "B"), "A@1 B@10", "Matched now: 'A' at 1970-01-01T00:00:01Z, 'B' at 1970-01-01T00:00:10Z."),
+        (chain("A", "B"), "A@1 B@2", "Matched at 1970-01-01T00:00:02Z"),
+        (chain("A", "B"), "A@1 p2:B@2 B@11", "Step b has no 'B' up to"),
+        (chain("A", "A"), "A@1", "Step a has no further 'A'"),
+        (chain("A", "B", delay=("0s", "2s")), "A@1 B@10", "to 'B' (b) is 9s, and must be 0s to 2s"),
+        (chain("A", "B", within="3s"), "A@1 B@10", "they span 9s, and must be within 3s"),
+        (RISE, "A@1=1 B@10=2", "'v' changes by 1"),
+        (RISE, "A@1 B@10=2", "'v' is missing"),
+        (chain("A", wait="1m"), "A@1", "It can match at 1970-01-01T00:01:01Z"),
+        (chain("A", require=NO_C), "x@0 C@7 C@8 A@10", "at most 0 of 'C' in the last 5s, and there were 2"),
+        (chain("A", require=NO_C), "A@10", "the record does not cover"),
+        (chain("A", hours=["22:00", "23:00"]), "A@10", "outside its hours, 22:00 to 23:00 in UTC"),
+    ],
+)
+def test_each_obstacle_is_named(pattern, log, reason):
+    [line] = explain(batch_of(log), model_of(pattern), "p1", 10 * SECOND)
+    assert reason in line["reason"]
+
+
+@given(models(), logs(entities=["p1"]), st.integers(0, 28))
+def test_the_explanation_agrees_with_the_replay(model, rows, at):
+    matched = {line["pattern"] for line in match_lines(model, rows, until=at) if second(line["time"]) == at}
+    for line in explain(batch_of(rows).in_time_order(), model, "p1", at * SECOND):
+        assert line["matched"] == line["reason"].startswith("Matched now") == (line["pattern"] in matched)
