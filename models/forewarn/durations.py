@@ -56,8 +56,8 @@ def describe_duration(length: float) -> str:
     >>> describe_duration(754_321_000)
     '12.6m'
     """
-    unit = next((unit for unit, size in _UNITS.items() if abs(length) >= 2 * size), "s")
-    return f"{round(length / _UNITS[unit], 1):g}{unit}" if abs(length) >= 2 else format_duration(round(length))
+    unit = next((unit for unit, size in _UNITS.items() if abs(length) >= size * (2 if size > SECOND else 1)), "s")
+    return f"{round(length / _UNITS[unit], 1):g}{unit}" 
 
 
 def round_up(length: int) -> int:

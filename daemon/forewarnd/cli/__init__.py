@@ -1,5 +1,7 @@
 """The `forewarn` command. Its modules import the library only inside a command, so that `--help` is quick."""
 
+import atexit
+import gc
 import sys
 from typing import Annotated
 
@@ -43,6 +45,10 @@ def _main(
 
 
 def main() -> None:
+    # Imports, polls and alert lines make many objects and few cycles. Collecting as often as Python would, and once
+    # more at exit, costs a third of a short command's time.
+    gc.set_threshold(200_000)
+    atexit.register(gc.freeze)
     try:
         app(prog_name="forewarn")
     except InputError as error:

@@ -7,7 +7,7 @@ import typer
 
 _INPUT = "Reading the input"
 
-Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help="CSV, JSON Lines or Parquet, plain or gzipped.")]
+Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="CSV, JSON Lines or Parquet, plain or gzipped.")]
 ModelFile = Annotated[Path, typer.Option("--model", metavar="MODEL", help="The model file.")]
 Target = Annotated[str, typer.Option("--target", metavar="EVENT", help="The event to warn of.")]
 Until = Annotated[

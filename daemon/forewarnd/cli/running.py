@@ -41,7 +41,6 @@ def check(path: ConfigFile, as_json: Json = False) -> None:
 def run(path: ConfigFile) -> None:
     """Run the daemon, until SIGTERM or Ctrl-C."""
     import asyncio
-    import gc
 
     from forewarn.patterns.lines import Line, encode_lines
     from forewarnd.config import Config
@@ -55,9 +54,6 @@ def run(path: ConfigFile) -> None:
             sys.stdout.write(encode_lines(lines))
             sys.stdout.flush()
 
-    # A poll makes a Python object for each record, and none of them is in a cycle.
-    gc.freeze()
-    gc.set_threshold(200_000)
     try:
         asyncio.run(serve(config, show))
     except OSError as error:
