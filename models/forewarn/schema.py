@@ -51,6 +51,12 @@ Offset = Annotated[int, BeforeValidator(parse_duration), PlainSerializer(format_
 Duration = Annotated[Offset, AfterValidator(_check_not_negative)]
 
 
+class _UnknownKey(InputError):
+    def __init__(self, key: str, known: list[str]) -> None:
+        super().__init__(f"unknown key {quoted(key)}. {suggestion(key, known)}")
+        self.key = key
+
+
 class Section(BaseModel):
     """A mapping in which an unknown key is an error, and a key left empty takes its default."""
 
@@ -64,7 +70,7 @@ class Section(BaseModel):
         known = [field.alias or name for name, field in cls.model_fields.items()]
         for key in given:
             if key not in known:
-                raise InputError(f"unknown key {quoted(key)}. {suggestion(str(key), known)}")
+                raise _UnknownKey(str(key), known)
         return {key: value for key, value in given.items() if value is not None}
 
     @classmethod
@@ -93,13 +99,15 @@ def load_yaml(path: Path, section: type[_Section]) -> _Section:
         raise InputError(f"{path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
-        cause = ", ".join(filter(None, (error.context, error.problem)))
-        raise InputError(f"{path}, line {line}: not valid YAML: {cause}.") from None
+        problem = ", ".join(filter(None, (error.context, error.problem)))
+        raise InputError(f"{path}, line {line}: not valid YAML: {problem}.") from None
     except yaml.YAMLError:
         raise InputError(f"{path}: not text in UTF-8. Save it as UTF-8.") from None
     except ValidationError as error:
         first = error.errors()[0]
-        raise InputError(f"{path}, line {_line_of(root, first['loc'])}: {_describe(first, content)}") from None
+        cause = first.get("ctx", {}).get("error")
+        line = _line_of(root, (*first["loc"], *([cause.key] if isinstance(cause, _UnknownKey) else [])))
+        raise InputError(f"{path}, line {line}: {_describe(first, content)}") from None
 
 
 class _TextLoader(yaml.CSafeLoader):
