@@ -17,6 +17,7 @@ from forewarn.replaying import drive
 from forewarn.warm_up import compile_engine
 
 REPEATS = 3
+DRAWS = ("uniform", "frequency")
 
 
 def model_of(chains: Sequence[Sequence[int]], events: Sequence[str]) -> Model:
@@ -62,11 +63,12 @@ def main() -> None:
     parser.add_argument("--seed", type=int, default=secrets.randbelow(10**6))
     parser.add_argument("--events", type=int, default=2_000_000)
     parser.add_argument("--no-peer", action="store_true")
+    parser.add_argument("--draw", choices=DRAWS, action="append", help="default: both")
     options = parser.parse_args()
     compile_engine()
     stream = standard_stream(options.seed, options.events)
     print(f"seed {options.seed}, {len(stream):,} events; events per CPU-second")
-    for draw in ("uniform", "frequency"):
+    for draw in options.draw or DRAWS:
         chains = draw_chains(options.seed, draw)
         model = model_of(chains, stream.events)
         ours, matches = len(stream) / cpu_seconds(stream, model), matches_of(stream, model)

@@ -28,7 +28,9 @@ def seconds(command: list[str], folder: Path, marker: str = "") -> tuple[float, 
     """The wall time until a line with `marker`, and until the end."""
     start, marked = time.perf_counter(), None
     environment = os.environ | {"HOME": str(folder), "XDG_CACHE_HOME": str(folder / "cache")}
-    with subprocess.Popen(command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True) as process:
+    with subprocess.Popen(
+        command, cwd=folder, env=environment, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True
+    ) as process:
         for line in process.stdout or ():
             if marked is None and marker in line:
                 marked = time.perf_counter() - start
@@ -50,8 +52,9 @@ def measure(name: str, source: str) -> None:
             for words in (["replay", "log.csv", "--model", "model.yaml"], ["--help"])
         )
     print(
-        f"{name}: compiling {first - later:.1f} s; later, the demo has learned and starts the daemon in {watching:.1f} s "
-        f"and ends in {later:.1f} s; replay of 100 rows {replay:.2f} s; --help {help_:.2f} s",
+        f"{name}: compiling {first - later:.1f} s; later, the demo has learned and starts the daemon "
+        f"in {watching:.1f} s and ends in {later:.1f} s; "
+        f"replay of 100 rows {replay:.2f} s; --help {help_:.2f} s",
         flush=True,
     )
 

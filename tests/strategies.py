@@ -5,7 +5,6 @@ import math
 from hypothesis import strategies as st
 
 from forewarn.errors import InputError
-from forewarn.patterns.language import Pattern
 from tests.timelines import model_of
 
 GROUPS = {"AB": ["A", "B"], "BC": ["[BC]"]}
@@ -47,7 +46,7 @@ endings = st.one_of(
 
 def can_match(pattern):
     try:
-        Pattern.parse(pattern)
+        model_of(pattern, groups=GROUPS)
     except InputError:
         return False
     return True

@@ -28,7 +28,9 @@ def folder(tmp_path, monkeypatch):
 
 
 def test_the_commands_run(folder):
-    commands = dict.fromkeys(line for block in blocks("sh") for line in block.splitlines() if line.startswith("forewarn"))
+    commands = dict.fromkeys(
+        line for block in blocks("sh") for line in block.splitlines() if line.startswith("forewarn")
+    )
     assert commands
     for command in commands:
         result = forewarn(*shlex.split(command, comments=True)[1:])

@@ -33,6 +33,11 @@ def test_each_obstacle_is_named(pattern, log, reason):
     assert reason in line["reason"]
 
 
+def test_forgetting_is_named():
+    [line] = explain(batch_of("A@0 B@4000000"), model_of(chain("A")), "p1", 4_000_000 * SECOND)
+    assert line["reason"].endswith("a silence of over 30d is forgotten.")
+
+
 @given(models(), logs(entities=["p1"]), st.integers(0, 28))
 def test_the_explanation_agrees_with_the_replay(model, rows, at):
     matched = {line["pattern"] for line in match_lines(model, rows, until=at) if second(line["time"]) == at}

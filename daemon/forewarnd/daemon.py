@@ -14,7 +14,7 @@ import time
 from collections.abc import Callable
 
 from forewarn.arrays import State
-from forewarn.durations import SECOND
+from forewarn.durations import FOREVER, SECOND
 from forewarn.patterns.lines import Line
 from forewarn.patterns.model import Model
 from forewarn.warm_up import compile_engine
@@ -55,7 +55,19 @@ class Daemon:
         self._seconds_between_snapshots = config.snapshot_every / SECOND
         self._has_unsaved_work = False
         self._caught_up_once: set[str] = set()
-        self._reported_problem = self.source.problem
+        self._next_snapshot = 0.0
+        self._reported_problem = self.problem
+
+    @property
+    def problem(self) -> str | None:
+        """Why nothing is being read, if that is so."""
+        if self._is_backed_up:
+            return f"reading is paused, because over {_MOST_UNSENT:,} alert lines have not reached their topic"
+        return self.source.problem
+
+    @property
+    def _is_backed_up(self) -> bool:
+        return self.topic is not None and len(self._unsent) > _MOST_UNSENT
 
     async def run(self, stop: asyncio.Event) -> None:
         """Run until `stop` is set or the source ends. After any error the last snapshot stands."""
@@ -79,18 +91,17 @@ class Daemon:
 
     async def _consume(self, stop: asyncio.Event, sender: asyncio.Task[None] | None) -> None:
         saving: asyncio.Task[None] | None = None
-        next_snapshot = time.monotonic() + self._seconds_between_snapshots
         try:
             while not stop.is_set():
                 if sender and sender.done():
                     sender.result()
                 poll = await self._poll()
+                self._report_problem()
                 await self._process(poll)
                 if poll.finished:
                     return
-                if self._has_unsaved_work and time.monotonic() >= next_snapshot and (not saving or saving.done()):
+                if self._has_unsaved_work and time.monotonic() >= self._next_snapshot and (not saving or saving.done()):
                     saving = asyncio.create_task(self._save_or_report(self._capture()))
-                    next_snapshot = time.monotonic() + self._seconds_between_snapshots
                 # A source with a backlog never waits, and the other tasks need their turn.
                 await asyncio.sleep(0)
         finally:
@@ -98,18 +109,23 @@ class Daemon:
                 await saving
 
     async def _poll(self) -> Poll:
-        if self.topic and len(self._unsent) > _MOST_UNSENT:
+        if self._is_backed_up:
             await asyncio.sleep(_SHORTEST_WAIT)
             return Poll({})
         wait = min(max(self.shard.next_due_in / SECOND, _SHORTEST_WAIT), _LONGEST_WAIT)
         poll = await self.source.poll(wait, self.shard.paused)
-        if self.source.problem != self._reported_problem:
-            self._reported_problem = self.source.problem
-            if self.source.problem:
-                _log.error("the source cannot be read; trying again", extra={"cause": self.source.problem})
-            else:
-                _log.info("reading the source")
+        if self.source.has_new_start:
+            self.source.has_new_start, self._has_unsaved_work, self._next_snapshot = False, True, 0
         return poll
+
+    def _report_problem(self) -> None:
+        if self.problem == self._reported_problem:
+            return
+        self._reported_problem = self.problem
+        if self.problem:
+            _log.error("the source is not being read; trying again", extra={"cause": self.problem})
+        else:
+            _log.info("reading the source")
 
     async def _process(self, poll: Poll) -> None:
         before, self.polled_at = self.polled_at, time.monotonic()
@@ -119,7 +135,8 @@ class Daemon:
         self.quarantine.keep(rejections, poll.describe)
         self.late.keep(late, poll.describe)
         await self._send(lines)
-        self._has_unsaved_work |= any(poll.sizes.values())
+        is_waiting = poll.caught_up and self.shard.engine.next_due < FOREVER
+        self._has_unsaved_work |= bool(is_waiting or any(poll.sizes.values()))
         self._caught_up_once.update(partition for partition, is_done in poll.caught_up.items() if is_done)
         if poll.caught_up and self._caught_up_once.issuperset(poll.caught_up):
             await self._send(self._alert_file.end_orphans(self.shard.ordering.now, self.shard.ordering.behind))
@@ -134,6 +151,7 @@ class Daemon:
 
     def _capture(self) -> State:
         self._has_unsaved_work = False
+        self._next_snapshot = time.monotonic() + self._seconds_between_snapshots
         return {
             "shard": self.shard.state(),
             "source": self.source.position(),

@@ -2,7 +2,7 @@
 
 Invariants:
 - The clock never goes back, and never comes within `lateness` of the wall clock.
-- While a partition has unread records, the clock stays more than `lateness` behind the newest read from it.
+- While a partition has unread records, the clock stays more than `lateness` behind what was last read from it.
 - Only when every partition is caught up does wall time move the clock, and then only by what has elapsed.
 """
 
@@ -10,9 +10,12 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from forewarn.arrays import State
+from forewarn.arrays import Ints, State
 from forewarn.durations import FOREVER, NEVER, SECOND
 from forewarn.observations.batch import Batch
+
+# Progress is the lower quartile of this many records, so that neither a fast device nor a slow one decides it.
+_RECORDS_FOR_PROGRESS = 100
 
 # The next tick brings this back to its own uptime.
 _JUST_NOW = FOREVER
@@ -22,7 +25,8 @@ class Ordering:
     def __init__(self, lateness: int) -> None:
         self.now = NEVER
         self._lateness = lateness
-        self._newest: dict[str, int] = {}
+        self.newest = NEVER
+        self._progress: dict[str, int] = {}
         self._idle_for = 0
         self._has_news = False
         self._uptime = 0
@@ -30,17 +34,19 @@ class Ordering:
         self._behind: dict[str, tuple[int, int]] = {}
 
     @property
-    def newest(self) -> int:
-        return max(self._newest.values(), default=NEVER)
-
-    @property
     def behind(self) -> dict[str, int]:
         """The own time of each entity that runs behind the clock."""
         return {entity: self._settled(newest) for entity, (newest, _) in self._behind.items()}
 
-    def see_partition(self, partition: str, newest: int) -> None:
-        self._has_news |= newest > self.newest
-        self._newest[partition] = max(newest, self._newest.get(partition, NEVER))
+    def see_partition(self, partition: str, times: Ints, wall: int) -> None:
+        """`times` are those of one poll, in the order in which they were written."""
+        last = np.sort(times[-_RECORDS_FOR_PROGRESS:])
+        self._progress[partition] = min(int(last[len(last) // 4]), wall)
+        if (gain := int(times.max()) - self.newest) > 0:
+            self.newest += gain
+            self._idle_for -= gain
+            # News holds the clock to the data again. A backlog is no news, and must not stop it.
+            self._has_news |= self.newest > self.now
 
     def see_entities(self, accepted: Batch) -> None:
         """An observation that the clock has passed puts its entity behind; one that it has not catches it up."""
@@ -78,23 +84,25 @@ class Ordering:
         """The partitions whose next records would only wait for a slower one. The slowest is never among them."""
         unread = self._unread(caught_up)
         slowest = min(unread.values(), default=NEVER)
-        return {partition for partition, newest in unread.items() if newest > slowest + self._lateness}
+        return {partition for partition, reached in unread.items() if reached > slowest + self._lateness}
 
     def state(self) -> State:
         behind = {entity: newest for entity, (newest, _) in self._behind.items()}
         return {
             "now": self.now,
-            "newest": list(self._newest.items()),
+            "newest": self.newest,
+            "progress": list(self._progress.items()),
             "idle_for": self._idle_for,
             "behind": list(behind.items()),
         }
 
     def restore(self, state: State) -> None:
-        self.now, self._newest, self._idle_for = state["now"], dict(state["newest"]), state["idle_for"]
+        self.now, self.newest, self._idle_for = state["now"], state["newest"], state["idle_for"]
+        self._progress = dict(state["progress"])
         self._behind = {entity: (newest, _JUST_NOW) for entity, newest in state["behind"]}
 
     def _unread(self, caught_up: Mapping[str, bool]) -> dict[str, int]:
-        return {partition: self._newest.get(partition, NEVER) for partition, done in caught_up.items() if not done}
+        return {partition: self._progress.get(partition, NEVER) for partition, done in caught_up.items() if not done}
 
     def _settled(self, time: int) -> int:
         # An observation exactly `lateness` behind is still in time.

@@ -46,7 +46,7 @@ async def _listening(settings: Http, daemon: Daemon) -> AsyncIterator[None]:
         return _answer("the main loop is stuck" if is_stuck else None)
 
     async def readiness(_: web.Request) -> web.Response:
-        return _answer(daemon.source.problem if daemon.is_running else "starting or stopping")
+        return _answer(daemon.problem if daemon.is_running else "starting or stopping")
 
     app = web.Application()
     app.router.add_get("/metrics", make_aiohttp_handler(registry_of(daemon)))

@@ -72,11 +72,11 @@ class Shard:
         )
         if rejections:
             batch, places = batch[~future], places[~future]
-        start = 0
-        for partition, size in poll.sizes.items():
-            if len(times := batch.time[(start <= places) & (places < start + size)]):
-                self.ordering.see_partition(partition, int(times.max()))
-            start += size
+        order = np.argsort(places, kind="stable")
+        cuts = np.searchsorted(places[order], np.cumsum(list(poll.sizes.values())))
+        for partition, times in zip(poll.sizes, np.split(batch.time[order], cuts), strict=False):
+            if len(times):
+                self.ordering.see_partition(partition, times, wall)
         late, over_limit = self.engine.accept(batch)
         accepted = batch[~(late | over_limit)] if late.any() or over_limit.any() else batch
         self.ordering.see_entities(accepted)

@@ -6,7 +6,8 @@ from typing import TYPE_CHECKING
 from forewarn.errors import InputError
 
 if TYPE_CHECKING:
-    from forewarn.api import backtest, explain, learn, mine_relations, mine_signatures, replay
+    from forewarn.api.mining import mine_relations, mine_signatures
+    from forewarn.api.warning import backtest, explain, learn, replay
     from forewarn.patterns.model import Model
 
 __all__ = ["InputError", "Model", "backtest", "explain", "learn", "mine_relations", "mine_signatures", "replay"]
@@ -14,9 +15,10 @@ __all__ = ["InputError", "Model", "backtest", "explain", "learn", "mine_relation
 
 def __getattr__(name: str) -> object:
     # The verbs bring in Numba, Arrow and pandas, which `forewarn --help` cannot afford.
-    if name in __all__:
-        return getattr(import_module("forewarn.api"), name)
-    raise AttributeError(f"module 'forewarn' has no attribute {name!r}")
+    if name not in __all__:
+        raise AttributeError(f"module 'forewarn' has no attribute {name!r}")
+    homes = {"Model": "patterns.model", "mine": "api.mining"}
+    return getattr(import_module(f"forewarn.{homes.get(name.partition('_')[0], 'api.warning')}"), name)
 
 
 def __dir__() -> list[str]:

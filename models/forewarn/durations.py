@@ -57,7 +57,7 @@ def describe_duration(length: float) -> str:
     '12.6m'
     """
     unit = next((unit for unit, size in _UNITS.items() if abs(length) >= size * (2 if size > SECOND else 1)), "s")
-    return f"{round(length / _UNITS[unit], 1):g}{unit}" 
+    return f"{round(length / _UNITS[unit], 1):g}{unit}"
 
 
 def round_up(length: int) -> int:

@@ -6,7 +6,7 @@ import numpy as np
 
 from forewarn.agenda import Clock
 from forewarn.arrays import Ints
-from forewarn.durations import describe_duration, format_duration
+from forewarn.durations import FOREVER, describe_duration, format_duration
 from forewarn.engine import Engine
 from forewarn.errors import quoted
 from forewarn.limits import SEARCH_BUDGET
@@ -41,13 +41,16 @@ def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
         (line["target"], None if line["target"] else line["pattern"]): line
         for line in engine.open_alerts().alert_lines()
     }
-    if len(engine.entities.names):
-        own = own[own.time >= engine.entities.born[engine.entities.names.find([entity])[0]]]
+    seen = len(own)
+    [code] = engine.entities.names.find([entity])
+    own = own[own.time >= (engine.entities.born[code] if code >= 0 else FOREVER)]
     occurrences = _latest_occurrences(own, engine.plan, at, int(log.time[0]))
     lines = []
     for rule, pattern in enumerate(engine.plan.patterns):
         matched = last_match.get(pattern.name) == format_time(at)
         reasons = _reasons(pattern, occurrences.get(rule), own, model, at)
+        if len(own) < seen and not matched:
+            reasons.append(f"What came before a silence of over {format_duration(model.forget_after)} is forgotten.")
         if exhausted := engine.recogniser.exhausted[rule]:
             reasons.append(
                 f"The search for its `change` bounds ran out of its budget of {SEARCH_BUDGET:,} tries "

@@ -35,7 +35,9 @@ _DIGEST = _digest_of_kernels()
 def kernel(function: _Function) -> _Function:
     """Compile on first use."""
     function.__qualname__ += f"_{_DIGEST}"
-    compiled = numba.njit(nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)(
+        function
+    )
     try:
         compiled.enable_caching()
     except RuntimeError:
@@ -60,6 +62,12 @@ def prefetch(_: Any, matrix: Any, row: Any) -> Any:
         builder.call(function, [address, *map(cgutils.int32_t, (0, 3, 1))])
 
     return numba.void(matrix, numba.int64), generate
+
+
+@intrinsic  # type: ignore[untyped-decorator]
+def trailing_zeros(_: Any, word: Any) -> Any:
+    """In a kernel, the place of the lowest set bit, or 64."""
+    return numba.int64(numba.int64), lambda _, builder, __, words: builder.cttz(words[0], cgutils.false_bit)
 
 
 class _Announcer(event.Listener):  # type: ignore[misc]

@@ -1,5 +1,6 @@
 """Times on entities, such as a pattern's matches or a target's onsets, and what comes next to each."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Self
 
@@ -21,6 +22,16 @@ class Moments:
     def ordered(cls, entity: Ints, time: Ints) -> Self:
         order = np.lexsort((time, entity))
         return cls(entity[order], time[order])
+
+    @classmethod
+    def union(cls, parts: Sequence[Self]) -> Self:
+        none = np.empty(0, np.int64)
+        entities, times = [none, *(part.entity for part in parts)], [none, *(part.time for part in parts)]
+        return cls.ordered(np.concatenate(entities), np.concatenate(times))
+
+    def mirrored(self) -> Self:
+        """With time running backwards."""
+        return self.ordered(self.entity, -self.time)
 
     def __len__(self) -> int:
         return len(self.time)

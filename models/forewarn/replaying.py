@@ -20,6 +20,8 @@ _log = logging.getLogger(__name__)
 
 def replay(log: Batch, model: Model, until: int | None = None) -> Iterator[Outcome]:
     """The clock stops at `until`, or else at the last observation."""
+    if until is not None and len(log) and until < log.time.min():
+        _log.warning(f"The clock stops at {format_time(until)}, which is before the first observation.")
     engine = Engine(model, count_transitions=False)
     yield from drive(engine, log, until)
     if exhausted := [
@@ -52,10 +54,10 @@ def accept_all(engine: Engine, batch: Batch) -> None:
 def warn_of_unseen_names(log: Batch, model: Model) -> None:
     """A misspelt event or reading would otherwise look like a quiet plant."""
     events = set(log.events)
-    steps = dict.fromkeys(event for pattern in model.patterns for event in pattern.steps.values())
+    names = dict.fromkeys((*(name for pattern in model.patterns for name in pattern.events), *model.all_targets))
     unseen = [
-        name for name in steps if name not in events and not (name in model.groups and model.events_of(name, events))
+        name for name in names if name not in events and not (name in model.groups and model.events_of(name, events))
     ]
     unseen += [name for name in model.readings if name not in log.readings]
     if unseen and len(log):
-        _log.warning(f"Patterns need {listed(unseen)}, which the input never has.")
+        _log.warning(f"The model mentions {listed(unseen)}, which the input never has.")

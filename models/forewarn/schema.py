@@ -28,7 +28,7 @@ def check_timezone(name: str) -> str:
     try:
         ZoneInfo(name)
     except (KeyError, ValueError, OSError):
-        near = difflib.get_close_matches(name, available_timezones(), n=1, cutoff=0.5) or ["Europe/Paris"]
+        near = difflib.get_close_matches(name, available_timezones(), n=1, cutoff=0.9) or ["Europe/Paris"]
         raise InputError(f"{quoted(name)} is not a time zone. Use a name such as {near[0]}.") from None
     return name
 
@@ -108,6 +108,8 @@ def load_yaml(path: Path, section: type[_Section]) -> _Section:
         cause = first.get("ctx", {}).get("error")
         line = _line_of(root, (*first["loc"], *([cause.key] if isinstance(cause, _UnknownKey) else [])))
         raise InputError(f"{path}, line {line}: {_describe(first, content)}") from None
+    except ValueError as error:
+        raise InputError(f"{path}: a value does not fit its YAML tag: {error}.") from None
 
 
 class _TextLoader(yaml.CSafeLoader):

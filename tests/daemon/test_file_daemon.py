@@ -119,3 +119,27 @@ def test_a_followed_csv_keeps_its_header_across_restarts_and_an_open_quote_spoil
         file.write('1;p1;"oops\n2;p1;B\n')
     assert story(lines_in(forewarn("run", config).stdout)) == "firing@2"
     assert lines_in((folder / "state/quarantine.jsonl").read_text())[0]["position"]["line"] == 4
+
+
+def test_a_rotated_alert_file_still_counts_after_a_crash(folder):
+    config = configure(folder, FOLLOWED, snapshot_every="1h")
+    append(folder, "p1:A@0 p1:B@1 p1:x@50")
+    with Running(config) as daemon:
+        wait_until(lambda: alerts_in(folder))
+        (folder / "alerts.jsonl").rename(folder / "alerts.jsonl.1")
+        daemon.kill()
+    append(folder, "p1:F@60 p1:x@99")
+    with Running(config):
+        assert story(wait_until(lambda: alerts_in(folder))) == "confirmed@60"
+
+
+def test_the_time_waited_on_a_quiet_stream_survives_a_crash(folder):
+    config = configure(folder, FOLLOWED, snapshot_every="100ms", lateness="0s")
+    append(folder, "p1:A@0 p1:B@1")
+    with Running(config) as daemon:
+        wait_until(lambda: daemon.metric("clock_timestamp_seconds") > 3)
+        saved = daemon.metric("snapshot_timestamp_seconds")
+        wait_until(lambda: daemon.metric("snapshot_timestamp_seconds") > saved)
+        daemon.kill()
+    with Running(config) as daemon:
+        assert daemon.metric("clock_timestamp_seconds") > 2

@@ -27,8 +27,8 @@ def topic(broker, request):
 def config(broker, topic, tmp_path):
     model_of(chain("A", predicts={"event": "F", "after": ["0s", "1h"]})).save(tmp_path / "model.yaml")
 
-    def config(**more):
-        source = {"kafka": {"brokers": [broker.address], "topics": [topic], "group": topic}}
+    def config(start="earliest", **more):
+        source = {"kafka": {"brokers": [broker.address], "topics": [topic], "group": topic, "start": start}}
         alerts = {"file": "alerts.jsonl", "kafka": {"topic": f"{topic}.alerts"}}
         return configure(tmp_path, source, **{"alerts": alerts, "lateness": "200ms"} | more)
 
@@ -157,3 +157,13 @@ def test_check_tries_each_topic(config):
     result = forewarn("check", config(alerts={"kafka": {"topic": "no-such-topic"}}), "--json")
     [failure] = [finding for finding in lines_in(result.stdout) if not finding["ok"]]
     assert (result.returncode, failure["check"], "does not exist" in failure["detail"]) == (1, "alert topic", True)
+
+
+def test_a_start_at_the_latest_record_is_remembered_through_a_crash(broker, topic, config, tmp_path):
+    broker.produce(topic, [(0, record("A", 0, "before"))])
+    with Running(path := config(start="latest", snapshot_every="1h")) as daemon:
+        wait_until(lambda: administer(broker, lambda admin: admin.list_consumer_group_offsets(topic)))
+        daemon.kill()
+    broker.produce(topic, [(0, record("A", 1))])
+    with Running(path):
+        assert story(wait_until(lambda: alerts_in(tmp_path))) == "firing@1"

@@ -116,3 +116,18 @@ def test_however_partitions_are_read_the_lines_equal_the_replay(model, rows, ran
         timeline.shard = Shard(model, 5 * SECOND, 5 * MINUTE, timeline.shard.state())
     timeline.poll(finished=True)
     assert (timeline.lines, timeline.late) == (alert_lines(model, rows), 0)
+
+
+def test_a_fast_clock_does_not_carry_the_time_past_an_unread_backlog():
+    timeline = Timeline(model_of(WARNING), wall=0)
+    timeline.poll("A@0 p2:X@120")
+    timeline.poll("x@1 x@2 p2:X@122 x@3", unread="x", after=600)
+    assert timeline.poll("F@20") == "firing@0 confirmed@20"
+
+
+def test_a_backlog_does_not_stop_the_clock_of_a_quiet_stream():
+    timeline = Timeline(model_of(WARNING))
+    timeline.poll("A@0")
+    timeline.poll(after=30)
+    timeline.poll("p2:x@1", after=1)
+    assert timeline.poll(after=5) == "expired@30"

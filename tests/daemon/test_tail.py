@@ -112,3 +112,17 @@ def test_an_endless_line_is_given_once_and_then_skipped(log):
     assert log.read() == "a xxxxx"
     log.write("xx\nb\n")
     assert log.read() == "b"
+
+
+def test_another_sources_file_is_not_taken_for_a_rotated_one(log):
+    log.write("a\n")
+    assert log.read() == "a"
+    log.path.with_name("alarms-2.jsonl").write_text("other\n")
+    log.rotate()
+    log.write("b\n")
+    assert log.read() == "b"
+
+
+def test_the_hole_that_truncation_leaves_under_a_writer_is_skipped(log):
+    log.write("\0" * (5 << 20) + "a\n")
+    assert log.read() == "a"

@@ -58,7 +58,7 @@ def test_the_members_of_a_target_are_not_its_precursors():
 
 def test_too_few_onsets_give_an_empty_model_that_says_so():
     model = forewarn.learn(log_of(A=[0, 5000], F=[10, 5010]), "F", horizon="1m")
-    assert (model.patterns, model.description) == ((), "No pattern: F has 2 onsets, and proving one takes 10.")
+    assert (model.patterns, model.description) == ((), "No pattern: proving one takes 10 onsets, and F has 2.")
 
 
 def test_a_misspelt_target_is_an_error():
@@ -70,3 +70,15 @@ def test_the_wireless_log_warns_of_alarm_11(data):
     log, split = pd.read_csv(data / "events/wireless.csv.gz"), "2021-06-30T21:15:48Z"
     model = forewarn.learn(log[log["time"] < split], "alarm-11", horizon="30m", lead="30s")
     assert forewarn.backtest(log, model, start=split)["f1"][0] >= 0.48
+
+
+@pytest.mark.parametrize("activity", ["short lives", "day shifts"])
+def test_being_active_at_the_same_time_is_not_a_cause(activity):
+    def independent(seed):
+        random = np.random.default_rng(seed)
+        day = random.integers(100, size=6000)
+        entity, hours = (day, 24) if activity == "short lives" else (random.integers(3, size=6000), 8)
+        times = day * 86400 + random.integers(hours * 3600, size=6000)
+        return pd.DataFrame({"time": times, "entity": entity, "event": random.integers(8, size=6000)})
+
+    assert sum(bool(forewarn.learn(independent(seed), 0, horizon="30m").patterns) for seed in range(20)) <= 1

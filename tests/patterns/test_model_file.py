@@ -64,6 +64,8 @@ def change(source, to, low):
         (chain("A", require=[count(at_most=0)]), "its steps put 1"),
         (chain("B", require=[count(at_most=1), count(at_least=2)]), "other counts need 2"),
         (chain("B", require=[count(at_least=2, at_most=1)]), "`at_least` is above"),
+        (chain("A", require=[count(event="G", at_most=0)]), "its steps put 1"),
+        (chain("B", require=[{"event": "A", "since": "G", "at_least": 1}]), "no 'A' can come after the last 'G'"),
         (chain("B", require=[count(at_least=1001)]), "limit of 1,000"),
         (chain("B", require=[count(at_least=1, since="C")]), "either `last` or `since`"),
         (chain("A", hours=["06:00", "06:00"]), "starts where it ends"),
@@ -77,7 +79,7 @@ def change(source, to, low):
 )
 def test_a_wrong_pattern_is_refused_with_the_reason(pattern, reason):
     with pytest.raises(InputError, match=reason):
-        model_of(pattern)
+        model_of(pattern, groups={"G": ["A*"]})
 
 
 @pytest.mark.parametrize(

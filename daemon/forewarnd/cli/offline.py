@@ -76,7 +76,7 @@ def replay(
     timezone: Timezone = None,
 ) -> None:
     """Print the alert lines that the daemon would have written, as JSON Lines."""
-    from forewarn.api import replay_lines
+    from forewarn.api.warning import replay_lines
     from forewarn.patterns.lines import encode_lines
 
     for lines in replay_lines(

@@ -12,7 +12,7 @@ from pathlib import Path
 from forewarn.arrays import State
 from forewarn.observations.times import format_time, parse_time
 from forewarn.patterns.lines import Line, encode_lines
-from forewarnd.bookmark import START, Bookmark
+from forewarnd.bookmark import Bookmark
 
 
 def _key(line: Line) -> tuple[str, bool]:
@@ -25,13 +25,8 @@ class AlertFile:
         self._path = path
         path.parent.mkdir(parents=True, exist_ok=True)
         self._ahead: dict[tuple[str, bool], Line] = {}
-        with path.open("ab+") as file:
-            bookmark = Bookmark(*state["bookmark"]) if state else Bookmark.at(file, file.tell())
-            # Without the bookmark the file was rotated, so all of it is newer than the snapshot.
-            start = file.seek((bookmark if bookmark.fits(file) else START).offset)
-            *lines, torn = file.read().split(b"\n")
-            if torn:
-                file.truncate(start + sum(len(line) + 1 for line in lines))
+        path.touch()
+        lines = _lines_after(Bookmark(*state["bookmark"]), path) if state else []
         for line in (*(state["ahead"] if state else ()), *filter(None, map(_parse, lines))):
             self._ahead[_key(line)] = line
 
@@ -62,6 +57,20 @@ class AlertFile:
     def sync(self) -> None:
         with self._path.open("ab") as file:
             os.fsync(file)
+
+
+def _lines_after(bookmark: Bookmark, path: Path) -> list[bytes]:
+    """Also cut off a line that the crash left half written."""
+    marked, lines = bookmark.find(path), []
+    # If the file was rotated, all of the new one is newer than the snapshot.
+    for each, offset in ({path: 0} | ({marked: bookmark.offset} if marked else {})).items():
+        with each.open("rb+") as file:
+            file.seek(offset)
+            *whole, torn = file.read().split(b"\n")
+            if torn:
+                file.truncate(file.tell() - len(torn))
+        lines += whole
+    return lines
 
 
 def _parse(text: bytes) -> Line | None:

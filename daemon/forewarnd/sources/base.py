@@ -28,6 +28,8 @@ class Source(ABC):
 
     problem: str | None = "not connected yet"
     gaps = 0
+    # Set when the source has chosen where to start. A restart might choose otherwise, so that needs a snapshot.
+    has_new_start = False
 
     @abstractmethod
     async def poll(self, wait: float, paused: set[str]) -> Poll:

@@ -109,6 +109,7 @@ class KafkaSource(Source):
         starts, ends = await asker.beginning_offsets(partitions), await asker.end_offsets(partitions)
         # A partition that is added later is read whole.
         first = ends if self._settings.start == "latest" and not self._next else starts
+        self.has_new_start |= first is ends
         reader.assign(partitions)
         for partition in partitions:
             wanted = self._next.setdefault(partition, first[partition])

@@ -7,13 +7,12 @@ and then the new file. A line without its end is left until the end is written, 
 import contextlib
 import logging
 import os
-import re
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 from forewarn.arrays import State
 from forewarn.limits import MAX_RECORD_BYTES
-from forewarnd.bookmark import START, Bookmark
+from forewarnd.bookmark import START, Bookmark, rotated_from
 
 _BYTES_IN_A_READ = 4 * MAX_RECORD_BYTES
 
@@ -34,14 +33,12 @@ class Tail:
         self._path = path
         self._file: BinaryIO | None = None
         self._bookmark = Bookmark(*position.get("bookmark", START))
-        self._inode: int | None = position.get("inode")
         self._lines_read: int = position.get("lines_read", 0)
         self._in_overlong_line: bool = position.get("in_overlong_line", False)
 
     def position(self) -> State:
         return {
             "bookmark": list(self._bookmark),
-            "inode": self._inode,
             "lines_read": self._lines_read,
             "in_overlong_line": self._in_overlong_line,
         }
@@ -57,7 +54,8 @@ class Tail:
         if not self._bookmark.fits(self._file):
             return Lines([], 1, at_end=False)
         at_end = len(text) < _BYTES_IN_A_READ
-        *lines, rest = text.split(b"\n")
+        # A writer that does not append leaves a hole of zeros when its file is truncated.
+        *lines, rest = text.lstrip(b"\0").split(b"\n")
         is_cut = len(rest) > MAX_RECORD_BYTES or (bool(rest) and at_end and (is_complete or successor is not None))
         lines += [rest] * is_cut
         if self._in_overlong_line and lines:
@@ -80,32 +78,21 @@ class Tail:
         """Continue at the bookmark if this file has it, as a copy or a rewritten file does, or else from its start."""
         file = path.open("rb", buffering=0)
         self.close()
-        self._file, self._inode = file, os.fstat(file.fileno()).st_ino
+        self._file = file
         if not self._bookmark.fits(file):
             self._bookmark, self._lines_read, self._in_overlong_line = START, 0, False
+        self._bookmark = Bookmark.at(file, self._bookmark.offset)
         return file
 
     def _find_again(self) -> BinaryIO:
-        same_inode = [Path(entry) for entry in os.scandir(self._path.parent) if entry.inode() == self._inode]
-        for path in (*same_inode, self._path, *self._rotated()):
-            with contextlib.suppress(FileNotFoundError, IsADirectoryError), path.open("rb") as file:
-                # Any file has the start, so there only the inode can tell.
-                if self._bookmark.fits(file) and (
-                    self._bookmark.offset or path == self._path or (path in same_inode and path in self._rotated())
-                ):
-                    return self._open(path)
+        if found := self._bookmark.find(self._path):
+            return self._open(found)
         replacement = self._open(self._path)
         self.gaps += 1
         _log.warning(
             "the file was replaced and no rotated copy is there; reading it from its start", extra={"file": self._path}
         )
         return replacement
-
-    def _rotated(self) -> list[Path]:
-        """Files named as logrotate does: alarms.jsonl.1, alarms.jsonl-20260403, alarms-20260403.jsonl."""
-        stem, suffix, stamp = re.escape(self._path.stem), re.escape(self._path.suffix), r"[._-][0-9][0-9._T-]*"
-        pattern = re.compile(f"{stem}{suffix}{stamp}|{stem}{stamp}{suffix}")
-        return [path for path in self._path.parent.iterdir() if pattern.fullmatch(path.name)]
 
     def _successor(self, file: BinaryIO) -> Path | None:
         """The next file with anything in it: until then, the writer may still be using the old one."""
@@ -114,7 +101,7 @@ class Tail:
             newest = self._path.stat()
             if os.path.samestat(current, newest):
                 return None
-            rotated = ((path.stat(), path) for path in self._rotated())
+            rotated = ((path.stat(), path) for path in rotated_from(self._path))
             later = [
                 (found.st_mtime_ns, path)
                 for found, path in rotated

@@ -1,6 +1,7 @@
 """Learn a model for one target: fit on earlier onsets, and keep the result only if it holds on the later ones."""
 
 import hashlib
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -8,9 +9,10 @@ import numpy as np
 from forewarn.durations import SECOND, describe_duration, format_duration, round_down, round_up
 from forewarn.learning.backtesting import backtest
 from forewarn.learning.candidates import candidate_chains, with_onsets_only
-from forewarn.learning.selection import Candidate, Trial, beats_chance, choose
+from forewarn.learning.proof import beats_its_mirror, beats_other_events, score_of
+from forewarn.learning.selection import Candidate, Trial, choose
 from forewarn.moments import Moments
-from forewarn.observations.batch import Batch
+from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.observations.times import format_time
 from forewarn.patterns.model import Model, Target
 from forewarn.patterns.whole_log import is_event, onsets_of
@@ -31,9 +33,8 @@ def learn(log: Batch, event: str, base: Model, horizon: int | None, lead: int | 
     if horizon is None:
         horizon = _propose_horizon(with_onsets_only(log, is_target, target_events, event), event, lead or 0)
     if horizon is None:
-        return _model(
-            base, f"No pattern: no event comes before {event} more often than by chance. Try giving a horizon."
-        )
+        notice = f" at least {format_duration(lead)}" if lead else ""
+        return _model(base, f"No pattern: no event clearly comes{notice} before {event}. Try giving a horizon.")
     # A warning at the very instant of the onset is of no use.
     spans = {
         "horizon": horizon,
@@ -45,9 +46,9 @@ def learn(log: Batch, event: str, base: Model, horizon: int | None, lead: int | 
     )
     onsets = onsets_of(log, target, base)
     if len(onsets) < FEWEST_ONSETS:
-        return _model(
-            base, f"No pattern: {event} has {len(onsets)} onsets, and proving one takes {FEWEST_ONSETS}.", target
-        )
+        merged = f" Its {len(target_events)} events count as so few because `quiet` is {format_duration(target.quiet)}."
+        reason = f"proving one takes {FEWEST_ONSETS} onsets, and {event} has {len(onsets)}."
+        return _model(base, f"No pattern: {reason}{merged * (len(target_events) >= FEWEST_ONSETS)}", target)
 
     split = int(np.sort(onsets.time)[int(FITTED_SHARE * len(onsets)) - 1])
     marked = with_onsets_only(up_to(log, split), is_target[log.time <= split], onsets[onsets.time <= split], event)
@@ -61,10 +62,18 @@ def learn(log: Batch, event: str, base: Model, horizon: int | None, lead: int | 
     if not chosen:
         window = f"{format_duration(target.lead)} to {format_duration(target.horizon)}"
         return _model(base, f"No pattern: nothing comes {window} before {event} often enough to warn of it.", target)
-    if not beats_chance(chosen, Trial(target, target_events, onsets, split + 1, int(log.time[-1]))):
-        return _model(
-            base, f"No pattern: the best up to {format_time(split)} did no better than chance after it.", target
-        )
+    later = Trial(target, target_events, onsets, split + 1, int(log.time[-1]))
+    is_other = ~is_target & (log.event != NO_EVENT)
+    other_events = Moments.ordered(log.entity[is_other], log.time[is_other])
+    mirrored_onsets = onsets_of(replace(log, time=-log.time)[is_target].in_time_order(), target, base)
+    if not (
+        beats_other_events(chosen, later, other_events)
+        or beats_its_mirror(chosen, later, mirrored_onsets, len(candidates))
+    ):
+        score = score_of(chosen, later)
+        record = f"was right {score.hits} of {score.episodes} times after that, with {score.onsets} onsets to go by"
+        reason = f"the best up to {format_time(split)} {record}. That could be chance; a longer log may settle it."
+        return _model(base, f"No pattern: {reason}", target)
 
     patterns = _patterns(chosen, target)
     [held_out] = backtest(log, _model(base, "", target, patterns), start=split + 1)

@@ -17,9 +17,13 @@ from forewarn.patterns.model import Target
 
 @dataclass(frozen=True)
 class Score:
-    episodes: int
+    warned: Moments  # The warnings that opened an episode.
     onsets: int
     notices: Ints  # How long before its onset each hit came.
+
+    @property
+    def episodes(self) -> int:
+        return len(self.warned)
 
     @property
     def hits(self) -> int:
@@ -44,7 +48,7 @@ def score(warnings: Moments, onsets: Moments, target: Target) -> Score:
     opens = np.empty(len(warnings), np.bool_)
     _mark_episodes(warnings.entity, warnings.time, coming, target.horizon, opens)
     notices = (coming - warnings.time)[opens]
-    return Score(len(notices), len(onsets), notices[(target.lead <= notices) & (notices <= target.horizon)])
+    return Score(warnings[opens], len(onsets), notices[(target.lead <= notices) & (notices <= target.horizon)])
 
 
 @kernel

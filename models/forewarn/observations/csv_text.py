@@ -3,7 +3,7 @@
 import csv
 import io
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import islice
 
 import numpy as np
@@ -11,7 +11,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
-from forewarn.errors import InputError
 from forewarn.limits import MAX_RECORD_BYTES
 from forewarn.observations.batch import NO_EVENT
 from forewarn.observations.columns import Decoded, Layout, Rejection, decode_columns
@@ -33,17 +32,22 @@ class Header:
 
 
 def find_header(text: bytes, layout: Layout) -> Header:
-    """The header is the first line with the time column in it, and that also settles the separator."""
-    size, widest = 0, list[str]()
+    """The header is the first line with the most of the layout's fields in it, and that also settles the separator."""
+    wanted, size = {field.casefold() for field in layout.fields[:3]}, 0
+    candidates = [Header([], ",", [], 0, 0)]
     for number, line in enumerate(text[: 2 * MAX_RECORD_BYTES].splitlines(keepends=True)[:_LINES_ABOVE_HEADER], 1):
         size += len(line)
         for separator in _SEPARATORS:
-            names: list[str] = next(_reader(line.decode("utf-8-sig"), separator, strict=False), [])
-            if len(names) > 1 and layout.time.casefold() in (name.strip().casefold() for name in names):
-                return Header(names, separator, layout.find_columns(names), size, number)
-            widest = max(widest, names, key=lambda cells: sum(map(bool, cells)))
-    layout.find_columns(widest)
-    raise InputError("the file has a time column and nothing else.")
+            names: list[str] = next(_reader(line.decode("utf-8-sig", "replace"), separator, strict=False), [])
+            candidates.append(Header(names, separator, [], size, number))
+
+    def fit(header: Header) -> tuple[int, int]:
+        named = len(wanted & {name.strip().casefold() for name in header.names})
+        # With none of them, the fullest line makes the most helpful message.
+        return named, 0 if named else sum(map(bool, header.names))
+
+    header = max(candidates, key=fit)
+    return replace(header, columns=layout.find_columns(header.names))
 
 
 def decode_csv(body: bytes, header: Header, layout: Layout) -> Decoded:
@@ -127,7 +131,7 @@ def _decode_cells(columns: list[pa.Array | pa.ChunkedArray | None], header: Head
 
 def _is_padded(header: Header) -> bool:
     """A header typed as `time, entity, event` says that the spaces around cells are not part of the names."""
-    return all(name.startswith(" ") for name in header.names[1:])
+    return len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:])
 
 
 def _rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str] | Rejection]]:

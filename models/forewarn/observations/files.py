@@ -1,4 +1,4 @@
-"""Whole files: CSV, JSON Lines and Parquet, plain or gzipped."""
+"""Whole files: CSV, JSON Lines, Parquet and SPMF's sequences, plain or gzipped."""
 
 import gzip
 import logging
@@ -16,13 +16,14 @@ from forewarn.observations.batch import Batch
 from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, decode_table, first_fault
 from forewarn.observations.csv_text import decode_csv, find_header
 from forewarn.observations.json_records import decode_json
+from forewarn.observations.spmf import decode_spmf
 
 _log = logging.getLogger(__name__)
 
 GZIP_MAGIC = b"\x1f\x8b"
 PARQUET_MAGIC = b"PAR1"
 
-_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?\s*[{\[]\s*[\"{}]")
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*(?:#|//).*\n)*\s*([{\[])\s*[\"{}]")
 _UNREADABLE_STARTS = {
     b"\xff\xfe": "this is UTF-16 text. Save it as UTF-8.",
     b"\xfe\xff": "this is UTF-16 text. Save it as UTF-8.",
@@ -57,6 +58,8 @@ def decode_file(path: Path, layout: Layout) -> tuple[Decoded, str]:
             content = gzip.decompress(content)
         if content.startswith(PARQUET_MAGIC):
             return _shifted(_decode_parquet(content, layout), 1), "row"
+        if ".spmf" in path.suffixes:
+            return decode_spmf(content), "line"
         return _decode_text(content, layout), "line"
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
@@ -64,10 +67,6 @@ def decode_file(path: Path, layout: Layout) -> tuple[Decoded, str]:
         raise InputError(f"{path}: this is not text in UTF-8. Save it as UTF-8.") from None
     except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
         raise InputError(f"{path}: {getattr(error, 'strerror', None) or f'the file is damaged: {error}'}.") from None
-
-
-def is_json(start: bytes) -> bool:
-    return _JSON_START.match(start) is not None
 
 
 def check_is_utf8(start: bytes) -> None:
@@ -80,7 +79,9 @@ def _decode_text(content: bytes, layout: Layout) -> Decoded:
     check_is_utf8(content)
     if not content or content.isspace():
         raise InputError("the file is empty.")
-    if is_json(content):
+    if start := _JSON_START.match(content):
+        if start[1] == b"[":
+            raise InputError("this is one JSON array. Save it as JSON Lines, with one object on each line.")
         lines = content.splitlines()
         filled = [number for number, line in enumerate(lines, 1) if line.strip()]
         return decode_json([lines[number - 1] for number in filled], layout).placed_at(np.array(filled))

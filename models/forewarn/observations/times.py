@@ -23,6 +23,8 @@ _NANOSECONDS_IN_UNIT = np.array([10**9, 10**6, 10**3, 1])
 
 def parse_times(column: pa.Array, timezone: str) -> tuple[Ints, dict[int, str]]:
     """Return the times, and what is wrong with each row that has none."""
+    if pa.types.is_duration(column.type) or isinstance(column.type, pa.BaseExtensionType):
+        raise InputError(f"the time column holds {column.type}. Convert it to timestamps.")
     try:
         times = _parse_column(column, timezone)
     except (pa.ArrowInvalid, pa.ArrowNotImplementedError):
@@ -102,8 +104,10 @@ def _parse_column(column: pa.Array, timezone: str) -> Ints:
         column = column.cast(_type_of_text(column))
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return _from_epoch(column.to_numpy(zero_copy_only=False))
-    if not pa.types.is_timestamp(column.type):
+    if pa.types.is_date(column.type):
         column = column.cast(pa.timestamp("us"))
+    if not pa.types.is_timestamp(column.type):
+        raise pa.ArrowInvalid("not a column of times")
     if column.type.tz is None and timezone != "UTC":
         column = pc.assume_timezone(column, timezone)
     return np.asarray(column.to_numpy(zero_copy_only=False).astype("datetime64[us]").view(np.int64))

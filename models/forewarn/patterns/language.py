@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import product
 from typing import Annotated, Self, TypeVar
@@ -63,7 +63,7 @@ class Requirement(Section):
             raise InputError(f"a count cannot be above the limit of {MAX_REQUIRED_COUNT:,}.")
         if self.at_most is not None and (self.at_least or 0) > self.at_most:
             raise InputError("cannot match: `at_least` is above `at_most`.")
-        if self.at_least and (self.last == 0 or self.since == self.event):
+        if self.at_least and self.last == 0:
             raise InputError("cannot match: this count is always 0.")
         return self
 
@@ -109,6 +109,12 @@ class Pattern(Section):
     def readings(self) -> list[str]:
         return sorted({reading for constraint in self.constraints for reading in constraint.change})
 
+    @property
+    def events(self) -> list[str]:
+        """Every event or group that it looks at."""
+        counted = (name for count in self.require for name in (count.event, count.since))
+        return list(filter(None, (*self.steps.values(), *counted, self.until)))
+
     def place_of(self, step: str) -> int:
         return list(self.steps).index(step)
 
@@ -123,7 +129,7 @@ class Pattern(Section):
         if self.hours and self.hours[0] % DAY == self.hours[1] % DAY and self.hours != (0, DAY):
             raise InputError("cannot match: `hours` starts where it ends. Leave it out to match at any hour.")
         self._check_constraints()
-        self._check_requirements()
+        self.check_counts(str.__eq__)
         return self
 
     def _check_constraints(self) -> None:
@@ -145,18 +151,24 @@ class Pattern(Section):
             if any(row[step] < -1e-9 for step, row in enumerate(self._tightest(bounds, math.inf, math.inf))):
                 raise InputError(f"cannot match: no values of {quoted(reading)} fit all its `change` bounds.")
 
-    def _check_requirements(self) -> None:
+    def check_counts(self, is_a: Callable[[str, str], bool]) -> None:
+        """`is_a` says whether every event of one name also counts as another, as a group's members do."""
         for ceiling in self.require:
+            if ceiling.at_least and ceiling.since and is_a(ceiling.event, ceiling.since):
+                raise InputError(
+                    f"cannot match: no {quoted(ceiling.event)} can come after the last {quoted(ceiling.since)}."
+                )
             if ceiling.at_most is None:
                 continue
             floors = [
                 floor.at_least or 0
                 for floor in self.require
-                if (floor.event, floor.since) == (ceiling.event, ceiling.since)
+                if is_a(floor.event, ceiling.event)
+                and floor.since == ceiling.since
                 and (floor.last or 0) <= (ceiling.last or 0)
             ]
             own_steps = sum(
-                event == ceiling.event and max(reach) + self.wait < (ceiling.last or 0)
+                is_a(event, ceiling.event) and max(reach) + self.wait < (ceiling.last or 0)
                 for event, reach in zip(self.steps.values(), self.reach, strict=True)
             )
             if (needed := max(own_steps, *floors)) > ceiling.at_most:

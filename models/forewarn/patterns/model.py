@@ -121,6 +121,9 @@ class Model(Section):
         globs = [member for member in members[1:] if not {"*", "?", "["}.isdisjoint(member)]
         return [event for event in events if event in members or any(fnmatchcase(event, glob) for glob in globs)]
 
+    def _is_a(self, name: str, other: str) -> bool:
+        return name in self.members(other) if name in self.groups else bool(self.events_of(other, [name]))
+
     @model_validator(mode="before")
     @classmethod
     def _check_format(cls, given: Any) -> Any:
@@ -137,6 +140,11 @@ class Model(Section):
             for name, count in Counter(names).most_common(1):
                 if count > 1:
                     raise InputError(f"{count} {kind} are named {quoted(name)}.")
+        for pattern in self.patterns if self.groups else ():
+            try:
+                pattern.check_counts(self._is_a)
+            except InputError as error:
+                raise InputError(f"pattern {quoted(pattern.name)} {error}") from None
         if self.forget_after < max(self.longest_span, 1):
             raise InputError(
                 f"`forget` must be positive, and at least the {format_duration(self.longest_span)} "

@@ -1,0 +1,76 @@
+"""What the verbs accept as observations, models and times."""
+
+import logging
+from collections.abc import Sequence
+from datetime import datetime, timedelta
+from os import PathLike
+from typing import TypeAlias, TypedDict
+
+import pandas as pd
+
+from forewarn import replaying
+from forewarn.errors import InputError, quoted, suggestion
+from forewarn.observations.batch import Batch
+from forewarn.observations.columns import SOLE_ENTITY, Layout
+from forewarn.observations.files import read_files
+from forewarn.observations.frames import read_frame
+from forewarn.observations.times import parse_time
+from forewarn.patterns.model import Model
+from forewarn.schema import check_timezone
+
+File: TypeAlias = str | PathLike[str]
+Data: TypeAlias = pd.DataFrame | File | Sequence[File]
+Span: TypeAlias = str | timedelta
+Time: TypeAlias = str | datetime | float
+
+_log = logging.getLogger(__name__)
+
+
+class Columns(TypedDict, total=False):
+    """The names of columns that differ from the plain form, and the zone of times that have none."""
+
+    time: str | None
+    entity: str | None
+    event: str | None
+    timezone: str | None
+
+
+def read(data: Data, columns: Columns, model: Model) -> Batch:
+    if unknown := columns.keys() - Columns.__annotations__:
+        raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
+    fields = columns.get("time") or "time", columns.get("entity"), columns.get("event")
+    layout = Layout(*fields, tuple(model.readings), zone_of(columns, model))
+    if isinstance(data, pd.DataFrame):
+        log = read_frame(data, layout)
+    else:
+        log = read_files([data] if isinstance(data, str | PathLike) else data, layout)
+    if len(log) and not log.events:
+        raise InputError("No row has an event. If the column is not named 'event', give its name (--event).")
+    if SOLE_ENTITY in log.entities[:1] and len(log.entities) == 1 and not layout.entity:
+        _log.warning(
+            f"All rows are one entity, {SOLE_ENTITY!r}. If a column tells machines apart, give its name (--entity)."
+        )
+    return log
+
+
+def read_for(data: Data, model: Model | File, columns: Columns) -> tuple[Batch, Model]:
+    model = model if isinstance(model, Model) else Model.load(model)
+    log = read(data, columns, model)
+    replaying.warn_of_unseen_names(log, model)
+    return log, model
+
+
+def known_event(log: Batch, given: object, model: Model) -> str:
+    # Names are text, even where a DataFrame holds them as numbers.
+    name = str(given)
+    if not model.events_of(name, log.events):
+        raise InputError(f"The input has no event {quoted(name)}. {suggestion(name, log.events)}")
+    return name
+
+
+def zone_of(columns: Columns, model: Model) -> str:
+    return check_timezone(columns.get("timezone") or model.timezone)
+
+
+def time_of(given: Time | None, columns: Columns, model: Model) -> int | None:
+    return None if given is None else parse_time(given, zone_of(columns, model))

@@ -1,0 +1,93 @@
+"""The verbs that look for structure in a log."""
+
+from typing import Unpack
+
+import pandas as pd
+
+from forewarn.api.inputs import Columns, Data, Span, known_event, read
+from forewarn.durations import SECOND, parse_duration
+from forewarn.errors import InputError
+from forewarn.patterns.model import Model
+from forewarn.transitions.relations import DelayRule, Rule, find_relations
+from forewarn.transitions.signatures import find_signatures
+
+
+def mine_relations(
+    data: Data,
+    *,
+    rejected: bool = False,
+    window: Span | None = None,
+    adjacent: bool = False,
+    rule: Rule = "both",
+    noise: float = 0.0,
+    delays: DelayRule = "typical",
+    seed: int = 0,
+    **columns: Unpack[Columns],
+) -> pd.DataFrame:
+    """A row for each event that follows another, strongest first. `rejected` adds the pairs that were not kept."""
+    longest = None if window is None else parse_duration(window)
+    found = find_relations(
+        read(data, columns, Model()),
+        adjacent=adjacent,
+        window=longest,
+        rule=rule,
+        noise=noise,
+        delays=delays,
+        seed=seed,
+        rejected=rejected,
+    )
+    rows = [
+        (
+            each.source,
+            each.follower,
+            each.count,
+            each.probability,
+            each.m,
+            each.bjl,
+            _seconds(each.delay),
+            each.p_value,
+            each.kept,
+            each.reason,
+        )
+        for each in found.relations
+    ]
+    return pd.DataFrame(
+        rows, columns=["from", "to", "count", "probability", "m", "bjl", "delay_seconds", "p_value", "kept", "reason"]
+    )
+
+
+def mine_signatures(
+    data: Data,
+    target: str,
+    *,
+    anticipation: float = 0.5,
+    cover: float = 0.1,
+    window: Span | None = None,
+    adjacent: bool = False,
+    rule: Rule = "both",
+    noise: float = 0.0,
+    delays: DelayRule = "typical",
+    seed: int = 0,
+    **columns: Unpack[Columns],
+) -> pd.DataFrame:
+    """A row for each path to `target` whose anticipation and cover reach those shares, best first."""
+    if not (0 <= anticipation <= 1 and 0 <= cover <= 1):
+        raise InputError("Anticipation and cover are shares, from 0 to 1.")
+    log, longest = read(data, columns, Model()), None if window is None else parse_duration(window)
+    target = known_event(log, target, Model())
+    found = find_relations(log, adjacent=adjacent, window=longest, rule=rule, noise=noise, delays=delays, seed=seed)
+    rows = [
+        (
+            list(each.chain.events),
+            each.anticipation,
+            each.cover,
+            each.occurrences,
+            list(map(_seconds, each.chain.delays)),
+        )
+        for each in find_signatures(log, found.relations, target, anticipation, cover)
+    ]
+    return pd.DataFrame(rows, columns=["path", "anticipation", "cover", "occurrences", "delays_seconds"])
+
+
+def _seconds(bounds: tuple[int, int]) -> list[float]:
+    return [bound / SECOND for bound in bounds]

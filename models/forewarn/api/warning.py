@@ -1,0 +1,96 @@
+"""The verbs that learn a model, or try one on a log."""
+
+import logging
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Unpack
+
+import numpy as np
+import pandas as pd
+
+from forewarn import explanation, replaying
+from forewarn.api.inputs import Columns, Data, File, Span, Time, known_event, read, read_for, time_of, zone_of
+from forewarn.durations import NEVER, SECOND, parse_duration
+from forewarn.errors import InputError, quoted, suggestion
+from forewarn.learning import backtesting, learner
+from forewarn.observations.times import format_time, parse_time
+from forewarn.patterns.lines import ALERT_KEYS, MATCH_KEYS, Line
+from forewarn.patterns.model import Model
+
+_log = logging.getLogger(__name__)
+
+
+def learn(
+    data: Data,
+    target: str,
+    *,
+    horizon: Span | None = None,
+    lead: Span | None = None,
+    quiet: Span | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    **columns: Unpack[Columns],
+) -> Model:
+    """Learn patterns that warn of `target`. The description says how they did on unseen time, or why there is none."""
+    spans = [None if span is None else parse_duration(span) for span in (horizon, lead, quiet)]
+    base = Model.parse({"groups": groups, "timezone": columns.get("timezone")})
+    log = read(data, columns, base)
+    return learner.learn(log, known_event(log, target, base), base, *spans)
+
+
+def replay(
+    data: Data, model: Model | File, *, until: Time | None = None, matches: bool = False, **columns: Unpack[Columns]
+) -> pd.DataFrame:
+    """A row when an alert opens and one when it ends or, with `matches`, a row for each match.
+
+    >>> log = pd.DataFrame({"time": [0, 5, 9], "entity": "pump-17", "event": ["hot", "noisy", "trip"]})
+    >>> rule = {"name": "wear", "steps": {"a": "hot", "b": "noisy"}, "within": "1m"}
+    >>> model = Model.parse({"patterns": [rule | {"predicts": {"event": "trip", "after": ["1s", "1m"]}}]})
+    >>> replay(log, model)[["time", "status"]]
+                           time     status
+    0 1970-01-01 00:00:05+00:00     firing
+    1 1970-01-01 00:00:09+00:00  confirmed
+    """
+    lines = [line for some in replay_lines(data, model, until=until, matches=matches, **columns) for line in some]
+    frame = pd.DataFrame(lines, columns=MATCH_KEYS if matches else ALERT_KEYS)
+    times = frame.columns.intersection(["time", "opened"])
+    return frame.assign(**{name: pd.to_datetime(frame[name], utc=True, format="ISO8601") for name in times})
+
+
+def replay_lines(
+    data: Data, model: Model | File, *, until: Time | None = None, matches: bool = False, **columns: Unpack[Columns]
+) -> Iterator[list[Line]]:
+    """`replay` as the lines that the daemon writes, some at a time."""
+    log, model = read_for(data, model, columns)
+    for outcome in replaying.replay(log, model, time_of(until, columns, model)):
+        yield outcome.match_lines() if matches else outcome.alert_lines()
+
+
+def backtest(
+    data: Data, model: Model | File, *, start: Time | None = None, until: Time | None = None, **columns: Unpack[Columns]
+) -> pd.DataFrame:
+    """A row for each target: how the model's warnings would have done from `start` on."""
+    log, model = read_for(data, model, columns)
+    first, last = time_of(start, columns, model), time_of(until, columns, model)
+    if first is not None and len(log) and first > (end := int(log.time[-1]) if last is None else last):
+        raise InputError(f"There is nothing to score from {format_time(first)}: the clock stops at {format_time(end)}.")
+    if not model.all_targets:
+        _log.warning("The model has no target and predicts nothing, so there is nothing to score.")
+    rows = []
+    for result in backtesting.backtest(log, model, NEVER if first is None else first, last):
+        score = result.score
+        notices = np.quantile(score.notices / SECOND, [0.1, 0.5, 0.9]) if score.hits else [np.nan] * 3
+        rates = score.precision, score.recall, score.f1
+        rows.append(
+            (result.target.event, *rates, score.hits, score.episodes, score.onsets, result.false_alarms_a_day, *notices)
+        )
+    names = "target precision recall f1 hits warnings onsets false_alarms_a_day"
+    return pd.DataFrame(rows, columns=[*names.split(), *(f"lead_{name}_seconds" for name in ("p10", "median", "p90"))])
+
+
+def explain(data: Data, model: Model | File, subject: str, at: Time, **columns: Unpack[Columns]) -> pd.DataFrame:
+    """A row for each pattern: whether it matched the entity `subject` at that time, and why."""
+    log, model = read_for(data, model, columns)
+    subject = str(subject)
+    if subject not in log.entities or not len(log):
+        raise InputError(f"The input has no entity {quoted(subject)}. {suggestion(subject, log.entities)}")
+    lines = explanation.explain(log, model, subject, parse_time(at, zone_of(columns, model)))
+    return pd.DataFrame(lines, columns=["pattern", "matched", "last_match", "alert_since", "reason"])
