@@ -140,6 +140,12 @@ def cascades(
     return log_of(time, event, entity), edges
 
 
+def repeated_cascade(rng: Generator, names: int, repeats: int = 30) -> Batch:
+    """Every name in turn, one second apart, at a random time each day."""
+    start = np.arange(repeats) * DAY + rng.integers(40_000, size=repeats) * SECOND
+    return log_of((start[:, None] + np.arange(names) * SECOND).ravel(), np.tile(np.arange(names), repeats))
+
+
 def f1(found: Pairs, truth: Pairs) -> float:
     return 2 * len(found & truth) / (len(found) + len(truth))
 
@@ -218,12 +224,14 @@ def seconds(batch: Batch, adjacent: bool = False) -> float:
 
 def report_speed() -> None:
     rng = np.random.default_rng(0)
-    seconds(uniform(rng)), seconds(uniform(rng), adjacent=True)
+    seconds(repeated_cascade(np.random.default_rng(0), 5)), seconds(uniform(rng), adjacent=True)
     logs: Mapping[str, Callable[[], Batch]] = {
         "2M events, 200 names, 1,000 entities": lambda: uniform(rng, 2_000_000, 200, 1_000),
         "the same with relations": lambda: planted(rng, uniform(rng, 2_000_000, 200, 1_000), DELAYS, 3_000),
         "1M events in an hour on one entity": lambda: uniform(rng, 1_000_000, 20, span=HOUR),
         "200,000 events, 20,000 names": lambda: uniform(rng, 200_000, 20_000, 10),
+        "a cascade of 300 names, 30 times": lambda: repeated_cascade(rng, 300),
+        "a cascade of 100 names, 12 times": lambda: repeated_cascade(rng, 100, 12),
     }
     for name, make in logs.items():
         log = make()

@@ -206,6 +206,21 @@ def test_the_shortcut_of_a_chain_is_explained():
     assert found["e0", "e2"].reason == "explained by e1"
 
 
+@pytest.mark.parametrize("repeats", [12, 30])
+def test_a_repeated_cascade_keeps_its_consecutive_pairs(repeats):
+    log = logs.repeated_cascade(np.random.default_rng(0), 40, repeats)
+    assert logs.kept(log) == {(f"e{step}", f"e{step + 1}") for step in range(39)}
+
+
+@given(small_logs, st.lists(st.integers(1, 8), min_size=1, max_size=3))
+def test_counting_in_several_windows_equals_counting_in_each(log, windows):
+    timeline = Timeline.of(batch_of(log))
+    events, sources = timeline.events, timeline.events_of[0]
+    after, before = events.around(sources, np.array(windows)).tolist()
+    assert after == [events.within(sources, (1, window))[1].tolist() for window in windows]
+    assert before == [events.within(sources, (-window, -1))[1].tolist() for window in windows]
+
+
 @pytest.mark.parametrize("delay", [20_000, DAY])
 def test_a_graph_of_causes_is_recovered_at_any_time_scale(delay):
     log, truth = logs.cascades(np.random.default_rng(0), delay, spread=100)

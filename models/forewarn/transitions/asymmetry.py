@@ -9,6 +9,7 @@ Pairs with too few blocks for that, nearly all of one sign, go on to the test of
 Invariant: which tests are corrected for never depends on those signs.
 """
 
+from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -47,6 +48,9 @@ class _Tests(NamedTuple):
     family: Ints
     log_p: Floats
 
+    def take(self, rows: Ints | Bools) -> "_Tests":
+        return _Tests._make(column[rows] for column in self)
+
 
 def weigh_pairs(timeline: Timeline, window: int | None, seed: int, every_pair: bool) -> Evidence:
     """Without `every_pair`, leave out the pairs that are not significant even before correction."""
@@ -54,39 +58,52 @@ def weigh_pairs(timeline: Timeline, window: int | None, seed: int, every_pair: b
     # The test of rare pairs corrects for its own family.
     family_size = np.zeros(len(_FAMILIES), np.int64)
     best = _Tests(np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0, np.int64), np.empty(0))
+    proposed = [best]
     for tallies in tally(timeline, [window] if window else None, seed, 1 if every_pair else FEWEST_HITS):
         family, enough = np.where(tallies.close, _CLOSE, _DISTANT), tallies.blocks >= _FEWEST_BLOCKS
         family_size += np.bincount(family[enough], minlength=len(_FAMILIES))
         log_p, agreeing = _weigh_signs(tallies)
         chosen = every_pair | (log_p < LOG_SIGNIFICANCE)
-        ordered = (column[chosen] for column in (tallies.pair, tallies.longest, family, log_p))
+        ordered = _Tests(tallies.pair, tallies.longest, family, log_p).take(chosen)
         one_sided = (tallies.shortest == 0) & (agreeing >= _LEAST_AGREEING) & (tallies.blocks <= _MOST_RARE_BLOCKS)
-        rare = _test_rare(rare_test, Tallies._make(column[one_sided] for column in tallies))
-        best = _Tests._make(map(np.concatenate, zip(best, ordered, rare, strict=True)))
+        proposed.append(_propose_rare(rare_test, Tallies._make(column[one_sided] for column in tallies)))
+        # The proposals are here only to count towards the limit.
+        best = _joined(best, ordered, proposed[-1])
         best = _least(best, len(_FAMILIES) * best.pair + best.family)
         if changes(best.pair).sum() > MAX_PAIRS:
             raise too_many_pairs()
+    best = best.take(best.family != _RARE)
     best = best._replace(log_p=best.log_p + np.log(len(_FAMILIES) * np.maximum(family_size, 1))[best.family])
-    # Order is the safer evidence, so the test of rare pairs counts only where it alone passes.
-    passes = best.log_p <= LOG_SIGNIFICANCE
-    rare_counts = passes & ~np.isin(best.pair, best.pair[passes & (best.family != _RARE)])
-    best = _Tests._make(column[(best.family != _RARE) | rare_counts] for column in best)
+    # Order is the safer evidence, and far the cheaper, so only the pairs that it fails get the test of rare pairs.
+    rare = _joined(*proposed)
+    rare = _test_rare(rare_test, rare.take(~np.isin(rare.pair, best.pair[best.log_p <= LOG_SIGNIFICANCE])))
+    best = _joined(best, rare.take(rare.log_p <= LOG_SIGNIFICANCE))
     best = _least(best, best.pair)
     source, follower = np.divmod(best.pair, len(timeline.names))
     return Evidence(source, follower, best.longest, np.minimum(best.log_p, 0), best.family == _RARE)
 
 
-def _test_rare(test: RareTest, tallies: Tallies) -> _Tests:
+def _propose_rare(test: RareTest, tallies: Tallies) -> _Tests:
     chosen = test.promising(tallies.pair, tallies.longest, tallies.blocks, LOG_SIGNIFICANCE)
-    pair, longest = tallies.pair[chosen], tallies.longest[chosen]
-    log_p = np.array(list(map(test.log_p, pair.tolist(), longest.tolist())), np.float64)
-    return _Tests(pair, longest, np.full_like(pair, _RARE), log_p)
+    pair = tallies.pair[chosen]
+    return _Tests(pair, tallies.longest[chosen], np.full_like(pair, _RARE), np.zeros(len(pair)))
+
+
+def _test_rare(test: RareTest, proposed: _Tests) -> _Tests:
+    tests = proposed.take(np.argsort(proposed.pair, kind="stable"))
+    for first, end in pairwise([*np.flatnonzero(changes(tests.pair)), len(tests.pair)]):
+        tests.log_p[first:end] = test.log_p(int(tests.pair[first]), tests.longest[first:end]) + np.log(len(_FAMILIES))
+    return tests
+
+
+def _joined(*parts: _Tests) -> _Tests:
+    return _Tests._make(map(np.concatenate, zip(*parts, strict=True)))
 
 
 def _least(tests: _Tests, group: Ints) -> _Tests:
     """The test of each group with the least p-value, and of equals the earliest."""
     order = np.lexsort((tests.log_p, group))
-    return _Tests._make(column[order[changes(group[order])]] for column in tests)
+    return tests.take(order[changes(group[order])])
 
 
 def _weigh_signs(tallies: Tallies) -> tuple[Floats, Floats]:

@@ -5,7 +5,7 @@ by expectation-maximisation). A source that is credited with few of the follower
 """
 
 from collections.abc import Mapping
-from itertools import pairwise
+from itertools import chain, pairwise
 
 import numpy as np
 
@@ -39,14 +39,14 @@ def explained_relations(timeline: Timeline, windows: Mapping[Pair, Window]) -> d
         rivals = [sources[index] for index in np.argsort(-together, kind="stable") if needed[index]]
         for source in (sources[index] for index in np.flatnonzero(~needed)):
             # Sources that are unrelated, or only ever simultaneous, may both be needed.
-            related = [rival for rival in rivals if (source, rival) in windows or (rival, source) in windows]
-            related += [
+            direct = (rival for rival in rivals if (source, rival) in windows or (rival, source) in windows)
+            linked = (
                 rival
                 for rival in rivals
                 if any(_is_shortcut(windows, source, link, rival, follower) for link in sources_of.get(rival, ()))
-            ]
-            if related:
-                explained[source, follower] = related[0]
+            )
+            if (related := next(chain(direct, linked), None)) is not None:
+                explained[source, follower] = related
     return explained
 
 
@@ -64,12 +64,12 @@ def _credits(timeline: Timeline, follower: int, windows: Mapping[int, Window]) -
     everything = timeline.events_of[follower]
     followers = everything.take(np.arange(0, len(everything.time), -(-len(everything.time) // _MOST_FOLLOWERS)))
     background = rate_on_entity(timeline, followers, everything) / len(everything.time)
-    steps = np.zeros((len(windows), len(_CUTS) - 1, len(background)))
-    for index, (source, (shortest, longest)) in enumerate(windows.items()):
-        sources = timeline.events_of[source]
-        for step, (start, end) in enumerate(pairwise(shortest + (_CUTS * (longest + 1 - shortest)).astype(np.int64))):
-            steps[index, step] = sources.within(followers, (1 - end, -start))[1] / max(end - start, _FINEST_STEP * end)
-        steps[index] /= len(sources.time)
+    sources = [timeline.events_of[source] for source in windows]
+    shortest, longest = np.array(list(windows.values())).T[:, :, None]
+    cuts = shortest + (_CUTS * (longest + 1 - shortest)).astype(np.int64)
+    places = np.array([source.until_each(followers, delays) for source, delays in zip(sources, -cuts, strict=True)])
+    steps = -np.diff(places, axis=1) / np.maximum(np.diff(cuts), _FINEST_STEP * cuts[:, 1:])[:, :, None]
+    steps /= np.array([len(source.time) for source in sources])[:, None, None]
     alone = _fit(background, steps).sum(axis=1)
     return alone, _fit(background, steps.reshape(1, -1, len(background))).reshape(len(windows), -1).sum(axis=1)
 

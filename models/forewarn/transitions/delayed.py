@@ -10,10 +10,12 @@ Steps 2 and 3 start from what step 1 kept, so step 1 alone decides how often a l
 
 import math
 from dataclasses import dataclass, replace
+from typing import Final
 
 import numpy as np
 
-from forewarn.arrays import Ints, ranges
+from forewarn.arrays import Ints
+from forewarn.jit import kernel
 from forewarn.transitions.asymmetry import LOG_SIGNIFICANCE, weigh_pairs
 from forewarn.transitions.attribution import Pair, explained_relations
 from forewarn.transitions.coincidence import log_p_of_coincidence, rate_on_entity
@@ -25,7 +27,7 @@ from forewarn.transitions.timeline import MAX_PAIRS, Events, Timeline, too_many_
 # Coincidences are sought within these multiples of the median window of the pairs whose order is significant.
 _USUAL_DELAYS = (1, 2, 4)
 _MOST_DELAYS = 200_000
-_WINDOW_EDGES = 128
+_WINDOW_EDGES: Final = 128
 
 _ORDERED = "follows more often than it precedes, beyond chance"
 _RARE = "follows far more often than its own rate would have it, and seldom or never precedes"
@@ -114,36 +116,56 @@ def _candidates(timeline: Timeline, windows: list[int], seed: int) -> dict[Pair,
 
 def _window(source: Events, follower: Events, reach: int) -> Window:
     """The band that told most may hold only part of the delays, so look further until they end well short."""
+    steps = np.empty((_WINDOW_EDGES, 4), np.int64)
     while True:
         reach *= 2
-        window = _window_of_excess(source, follower, reach)
+        delays = _delays(source, follower, reach)
+        window = _window_of_excess(delays, steps) if len(delays) and delays[-1] > 0 else (1, reach // 2)
         if 2 * window[1] <= reach or reach > LONGEST_DELAY:
             return window
 
 
-def _window_of_excess(source: Events, follower: Events, reach: int) -> Window:
-    """The delays at which followers after the source outnumber those before it by most standard deviations."""
-    delays = _delays(source, follower, (-reach, reach))
-    after, before = np.sort(delays[delays > 0]), np.sort(-delays[delays < 0])
-    if not len(after):
-        return 1, reach // 2
-    cuts = np.unique(np.linspace(0, len(after), _WINDOW_EDGES).astype(np.int64))
-    shortest, longest = after[cuts[:-1]], after[cuts[1:] - 1]
-    later, earlier = (
-        np.maximum(np.searchsorted(side, longest, "right") - np.searchsorted(side, shortest)[:, None], 0)
-        for side in (after, before)
-    )
-    excess = np.triu((later - earlier) / np.sqrt(later + earlier + 1))
-    start, end = np.unravel_index(excess.argmax(), excess.shape)
-    return int(shortest[start]), int(longest[end])
+@kernel
+def _window_of_excess(delays: Ints, steps: Ints) -> Window:
+    """The delays at which followers after the source outnumber those before it by most standard deviations.
+
+    `delays` are sorted. The positive ones are cut into steps of equal count, and a window is a run of steps.
+    """
+    after = delays[np.searchsorted(delays, 1) :]
+    size = min(len(after), _WINDOW_EDGES - 1)
+    for step in range(size):
+        shortest, longest = after[step * len(after) // size], after[(step + 1) * len(after) // size - 1]
+        # Running counts of the delays after and before the source, at the step's start and at its end.
+        steps[step, 0], steps[step, 1] = np.searchsorted(delays, shortest), -np.searchsorted(delays, 1 - shortest)
+        steps[step, 2], steps[step, 3] = np.searchsorted(delays, longest + 1), -np.searchsorted(delays, -longest)
+    most, window = -math.inf, (0, 0)
+    for start in range(size):
+        for end in range(start, size):
+            later, earlier = steps[end, 2] - steps[start, 0], steps[end, 3] - steps[start, 1]
+            excess = (later - earlier) / math.sqrt(later + earlier + 1)
+            if excess > most:
+                most, window = excess, (delays[steps[start, 0]], delays[steps[end, 2] - 1])
+    return window
 
 
-def _delays(source: Events, follower: Events, window: Window) -> Ints:
-    """Every delay in the window, or those of evenly spread sources if there are very many."""
-    first, size = follower.within(source, window)
-    met = np.flatnonzero(size)
-    met = met[:: 1 + size.sum() // _MOST_DELAYS]
-    return follower.time[ranges(first[met], size[met])] - source.time[met].repeat(size[met])
+def _delays(source: Events, follower: Events, reach: int) -> Ints:
+    """Every delay within reach on either side, sorted, or those of evenly spread sources if there are very many."""
+    first, end = follower.until_each(source, np.array((-reach - 1, reach)))
+    size = end - first
+    met = size.nonzero()[0][:: 1 + size.sum() // _MOST_DELAYS]
+    delays = np.empty(size[met].sum(), np.int64)
+    _subtract_times(source.time, follower.time, met, first, end, delays)
+    delays.sort()
+    return delays
+
+
+@kernel
+def _subtract_times(sources: Ints, followers: Ints, met: Ints, first: Ints, end: Ints, delays: Ints) -> None:
+    size = 0
+    for source in met:
+        for follower in range(first[source], end[source]):
+            delays[size] = followers[follower] - sources[source]
+            size += 1
 
 
 def _relation(timeline: Timeline, pair: Pair, verdict: _Verdict, delays: DelayRule) -> Relation:

@@ -50,39 +50,39 @@ class RareTest:
         )
         return chosen
 
-    def log_p(self, pair: int, window: int) -> float:
-        """0 if the order is in doubt."""
+    def log_p(self, pair: int, windows: Ints) -> Floats:
+        """One for each window: 0 if the order is in doubt."""
         timeline, names = self._timeline, divmod(pair, len(self._totals))
-        hits, reversals = self._hits(*names, window), self._hits(*names[::-1], window)
-        if bdtr(reversals, hits + reversals, 0.5) > _ORDER_LEVEL:
-            return 0.0
         source, follower = (timeline.events_of[name] for name in names)
-        length = int(self._in_whole_ticks(np.array(window)))
+        followers, sources = follower.around(source, windows), source.around(follower, windows)
+        # A burst of either name is one hit, however many events it meets.
+        hits, reversals = np.minimum(self._bursts_met(names[0], followers), self._bursts_met(names[1], sources)[::-1])
+        ordered = bdtr(reversals, hits + reversals, 0.5) <= _ORDER_LEVEL
+        if not ordered.any():
+            return np.zeros(len(windows))
+        length = self._in_whole_ticks(windows)[:, None]
         # However busy the time of day, whole days hold only the follower's usual number.
-        in_whole_days = rate_on_entity(timeline, source, follower) * math.ceil(length / DAY) * DAY
-        by_rate = np.minimum(own_rate(timeline, source, follower) * length, in_whole_days).sum()
-        expected = max(float(by_rate), _expected_in_floods(timeline.events, source, follower, window))
-        return float(log_p_of_hits(np.array([hits]), expected, len(follower.time))[0]) + self._correction
+        in_whole_days = rate_on_entity(timeline, source, follower) * np.ceil(length / DAY) * DAY
+        by_rate = np.minimum(own_rate(timeline, source, follower) * length, in_whole_days).sum(axis=1)
+        others = timeline.events.around(source, windows) - source.around(source, windows) - followers
+        expected = np.maximum(by_rate, _expected_in_floods(timeline.events, source, follower, others))
+        return np.where(ordered, log_p_of_hits(hits, expected, len(follower.time)) + self._correction, 0.0)
 
-    def _hits(self, first: int, second: int, window: int) -> int:
-        """How often the second name follows the first. A burst of either is one hit, however many events it meets."""
-        events, rows = self._timeline.events_of, self._timeline.rows_of
-        followed = rows[first][events[second].within(events[first], (1, window))[1] > 0]
-        following = rows[second][events[first].within(events[second], (-window, -1))[1] > 0]
-        return min(len(np.unique(self._burst[met])) for met in (followed, following))
+    def _bursts_met(self, name: int, meetings: Ints) -> Ints:
+        """How many of the name's bursts have any meeting. The last axis of `meetings` is the name's events."""
+        starts = changes(self._burst[self._timeline.rows_of[name]]).nonzero()[0]
+        met: Ints = np.logical_or.reduceat(meetings > 0, starts, axis=-1).sum(axis=-1)
+        return met
 
     def _in_whole_ticks(self, window: Ints) -> Ints:
         return window - window % self._timeline.tick
 
 
-def _expected_in_floods(everything: Events, source: Events, follower: Events, window: int) -> float:
-    """The followers to expect in the windows if they crowded round the source as all other names do."""
-
-    def others(delays: tuple[int, int]) -> Ints:
-        total, sources, followers = (events.within(source, delays)[1] for events in (everything, source, follower))
-        return total - sources - followers
-
-    ever = (-FOREVER, FOREVER)
-    for_each_other = share(follower.within(source, ever)[1].astype(np.float64), others(ever).astype(np.float64))
+def _expected_in_floods(everything: Events, source: Events, follower: Events, others: Ints) -> Floats:
+    """The followers to expect in each window if they crowded round the source as `others`, all other names, do."""
+    total, sources, followers = (
+        events.within(source, (-FOREVER, FOREVER))[1].astype(np.float64) for events in (everything, source, follower)
+    )
     # A flood lies on both sides of the source. The rest of a chain lies on one, and is no reason for doubt.
-    return min(float(for_each_other @ others(side)) for side in ((1, window), (-window, -1)))
+    expected: Floats = (others @ share(followers, total - sources - followers)).min(axis=0)
+    return expected

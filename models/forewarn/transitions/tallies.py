@@ -131,7 +131,7 @@ def _sampled_share(event: Ints, visits: Ints, names: int, log_length: int) -> Fl
 def _run(scan: _Scan, names: int, fewest_blocks: int) -> Iterator[Floats]:
     """Yield finished tallies, a few sources at a time."""
     tallies = np.zeros((names, scan.bands, _MEETINGS + 1))
-    met, blocks = np.empty(names, np.int64), np.zeros((scan.bands, 2), np.int64)
+    met, blocks = np.zeros((2, names), np.int64), np.zeros((scan.bands, 2), np.int64)
     finished = np.empty((names * scan.bands + 250_000, _MEETINGS + 1))
     done = 0
     while done < len(scan.sources):
@@ -145,18 +145,19 @@ def _scan(
 ) -> tuple[int, int]:
     """Tally whole names while `finished` has room. Return how many sources are done, and the rows of `finished`."""
     events, names, size = scan.events, len(tallies), 0
+    followers, meetings = met[0], met[1]
     while done < len(scan.sources) and size + names * scan.bands <= len(finished):
-        source, previous, followers = events.event[scan.sources[done]], -1, 0
+        source, previous = events.event[scan.sources[done]], -1
+        count = _list_followers(scan, done, followers, meetings)
         while done < len(scan.sources) and events.event[scan.sources[done]] == source:
             row = scan.sources[done]
             _advance_blocks(scan, previous, row, blocks)
             time, weight = events.time[row], float(events.copies[row])
             for other in range(scan.first[row], scan.end[row]):
                 follower, delay = events.event[other], events.time[other] - time
-                if follower == source or delay == 0:
+                # Among many names most meet too seldom to be tested, and their tallies would not fit in the cache.
+                if meetings[follower] < fewest_blocks or follower == source or delay == 0:
                     continue
-                met[followers] = follower
-                followers += tallies[follower, 0, _MEETINGS] == 0
                 copies = weight * events.copies[other]
                 cell = (_CELLS * abs(delay) - 1) // scan.scale
                 for place in range(len(_BANDS)):
@@ -167,8 +168,10 @@ def _scan(
                     tallies[follower, band, _IN_BLOCK] += math.copysign(copies, delay)
                     tallies[follower, band, _MEETINGS] += copies
             previous, done = row, done + 1
-        for index in range(followers):
-            follower = met[index]
+        for follower in followers[:count]:
+            tallied, meetings[follower] = meetings[follower] >= fewest_blocks, 0
+            if not tallied:
+                continue
             for band in range(scan.bands):
                 if tallies[follower, band, _MEETINGS] == 0:
                     continue
@@ -179,6 +182,21 @@ def _scan(
                 finished[size, _PAIR], finished[size, _BAND] = source * names + follower, band
                 size += finished[size, _BLOCKS] >= fewest_blocks
     return done, size
+
+
+@kernel
+def _list_followers(scan: _Scan, done: int, followers: Ints, meetings: Ints) -> int:
+    """List the names around the events of the next source, and count their meetings. Return how many names."""
+    event, count = scan.events.event, 0
+    for row in scan.sources[done:]:
+        if event[row] != event[scan.sources[done]]:
+            break
+        for follower in event[scan.first[row] : scan.end[row]]:
+            if meetings[follower] == 0:
+                followers[count] = follower
+                count += 1
+            meetings[follower] += 1
+    return count
 
 
 @kernel
