@@ -1,0 +1,164 @@
+"""Keep the PS-tree of some rows (time, entity, event) right as rows enter and leave.
+
+When few sequences change, each node's support is corrected from those sequences alone, and only the nodes that may have
+gained a frequent child are grown again. When many change, growing the tree afresh is cheaper.
+"""
+
+import math
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from forewarn.arrays import Bools, Ints
+from forewarn.observations.batch import NO_EVENT, Batch
+from forewarn.observations.rows import ENTITY, TIME, rows_of_batch
+from forewarn.sequences.constraints import Constraints
+from forewarn.sequences.database import Sequences, build_database
+from forewarn.sequences.growth import Earlier, above_floor, grow
+from forewarn.sequences.projection import UNTIMED, Timing
+from forewarn.sequences.settings import Itemsets, Mining
+from forewarn.sequences.tree import (
+    ACCEPTED,
+    HIDDEN,
+    LENGTH,
+    SUPPORT,
+    WIDTH,
+    items_of,
+    patterns_of,
+    subtree_ends,
+    supports,
+    tally,
+    with_ancestors,
+)
+
+# Above this share of the rows in changed sequences, a correction costs more than it saves.
+_MOST_CHURN = 0.05
+
+# A node with this share of the threshold is nearly frequent.
+_NEARLY = 0.75
+
+_NO_TREE = np.empty((0, WIDTH), np.int64)
+
+
+@dataclass(frozen=True)
+class Frequent:
+    """Patterns and their supports out of `sequences`. `threshold` is above `wanted` if the cap raised it."""
+
+    patterns: list[Itemsets]
+    supports: Ints
+    sequences: int
+    wanted: int
+    threshold: int
+
+    def ranked(self) -> list[tuple[Itemsets, int]]:
+        """By support, then longest first, then by name."""
+        pairs = zip(self.patterns, self.supports.tolist(), strict=True)
+        return sorted(pairs, key=lambda pair: (-pair[1], -sum(map(len, pair[0])), pair[0]))
+
+
+class Miner:
+    """The tree reaches down to `share` of the support asked for."""
+
+    def __init__(self, settings: Mining, share: float = 1.0) -> None:
+        self.settings, self.timing = settings, Timing.of(settings)
+        self.constraints = Constraints(settings)
+        self.rows = np.empty((0, 3), np.int64)
+        self.tree = np.zeros((1, WIDTH), np.int64)
+        self.sequences, self.threshold = 0, 1
+        self._share = share
+        self._has_border = False
+
+    def mine(self, rows: Ints, events: Sequence[str], with_border: bool = False) -> None:
+        """Grow the tree afresh. `rows` are in time order."""
+        self.rows, sequences = rows, Sequences.of(rows, self.settings)
+        self.sequences, self._has_border = sequences.total, with_border
+        self._grow(sequences, events, _NO_TREE, np.empty(0, np.bool_))
+
+    def slide(self, rows: Ints, moved: Ints, events: Sequence[str]) -> None:
+        """Change to `rows`, which differ from the last only by the `moved` rows, that came or went."""
+        before, after = self._touched(self.rows, moved), self._touched(rows, moved)
+        is_calm = len(before) + len(after) <= 2 * _MOST_CHURN * len(rows)
+        if not (is_calm and self._has_border):
+            self.mine(rows, events, with_border=is_calm)
+            return
+        old, new = Sequences.of(before, self.settings), Sequences.of(after, self.settings)
+        lost, gained = (
+            supports(self.tree, self.constraints.useful(each, events), events, self.timing) for each in (old, new)
+        )
+        gained[0] = new.total
+        self.rows, self.sequences = rows, self.sequences + new.total - old.total
+        tree = self.tree.copy()
+        tree[1:, SUPPORT] += (gained - lost)[1:]
+        # At worst, every changed sequence that has a node has gained its best hidden child.
+        tree[:, HIDDEN] += gained
+        self.threshold, floor = self._levels()
+        self.tree = tree = above_floor(tree, floor)
+        is_frequent = (tree[:, SUPPORT] >= self.threshold) | (tree[:, LENGTH] == 0)
+        may_miss = (
+            is_frequent & (tree[:, HIDDEN] >= self.threshold) & (tree[:, LENGTH] != (self.settings.max_length or -1))
+        )
+        if may_miss.any() or np.count_nonzero(is_frequent) > self.settings.max_patterns:
+            may_miss[0] = True
+            self._grow(Sequences.of(rows, self.settings), events, tree, with_ancestors(tree, may_miss))
+
+    def frequent(self, events: Sequence[str], closed: bool = False) -> Frequent:
+        """The patterns that have the support asked for, and satisfy every constraint."""
+        wanted = self.settings.least_count(self.sequences)
+        tree, patterns, nodes = self.results(events, max(wanted, self.threshold))
+        if closed and patterns:
+            random = np.random.default_rng(0).integers(1 << 63, size=self.sequences)
+            sequences = Sequences.of(self.rows, self.settings)
+            fingerprints = tally(tree, sequences, events, self.timing, np.zeros_like(random), random)[nodes, 0]
+            kept = np.flatnonzero(self.constraints.closed(patterns, fingerprints))
+            patterns, nodes = [patterns[place] for place in kept.tolist()], nodes[kept]
+        return Frequent(patterns, tree[nodes, SUPPORT], self.sequences, wanted, max(wanted, self.threshold))
+
+    def results(self, events: Sequence[str], threshold: int) -> tuple[Ints, list[Itemsets], Ints]:
+        """The tree down to a threshold, and the patterns in it that satisfy every constraint, with their nodes."""
+        tree = above_floor(self.tree, threshold)
+        every = patterns_of(tree, events)
+        nodes = np.flatnonzero(tree[:, ACCEPTED] & (tree[:, LENGTH] >= self.settings.min_length)).tolist()
+        if self.constraints.judges_patterns:
+            nodes = [node for node in nodes if self.constraints.allows(every[node])]
+        return tree, [every[node] for node in nodes], np.array(nodes, np.int64)
+
+    def _levels(self) -> tuple[int, int]:
+        threshold = math.ceil(self._share * self.settings.least_count(self.sequences))
+        return threshold, math.ceil(_NEARLY * threshold) if self._has_border else threshold
+
+    def _grow(self, sequences: Sequences, events: Sequence[str], earlier: Ints, stale: Bools) -> None:
+        threshold, floor = self._levels()
+        sequences = self.constraints.useful(sequences, events)
+        is_item = sequences.supports(len(events)) >= floor
+        is_item[is_item] = [self.constraints.allows_event(events[code]) for code in np.flatnonzero(is_item).tolist()]
+        event_of, item_of = items_of(is_item, events)
+        database = build_database(sequences, item_of, len(event_of), may_index=self.timing == UNTIMED)
+        pruning = self.constraints.pruning([events[code] for code in event_of.tolist()])
+        old = Earlier(earlier, subtree_ends(earlier), stale, item_of)
+        self.tree, self.threshold = grow(database, event_of, self.timing, pruning, old, threshold, floor)
+        # A capped tree has no border to correct from.
+        self._has_border &= self.threshold == threshold
+
+    def _touched(self, rows: Ints, moved: Ints) -> Ints:
+        """The rows of every sequence that `moved` may belong to."""
+
+        def keys(some: Ints) -> Ints:
+            # Two periods with one key only make for a few more rows.
+            return some[:, ENTITY] ^ (some[:, TIME] // self.settings.period << 20 if self.settings.period else 0)
+
+        return rows.compress(np.isin(keys(rows), keys(moved)), axis=0)
+
+
+def rows_of(log: Batch) -> Ints:
+    """The rows of a log, which is in time order, that have an event."""
+    return rows_of_batch(log, log.entity, log.event, []).compress(log.event != NO_EVENT, axis=0)
+
+
+def mine(log: Batch, settings: Mining, closed: bool = False) -> Frequent:
+    """The frequent patterns of a log's last window. It is in time order."""
+    if settings.window and len(log):
+        log = log[log.time > log.time[-1] - settings.window]
+    miner = Miner(settings)
+    miner.mine(rows_of(log), log.events)
+    return miner.frequent(log.events, closed)
