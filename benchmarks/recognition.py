@@ -40,7 +40,7 @@ def cpu_seconds(stream: Batch, model: Model, whole_engine: bool = False) -> floa
     runs = []
     for _ in range(REPEATS):
         start = time.process_time()
-        for outcome in drive(Engine(model, count_transitions=whole_engine), stream):
+        for outcome in drive(Engine(model, with_statistics=whole_engine), stream):
             if whole_engine:
                 outcome.alert_lines()
         runs.append(time.process_time() - start)
@@ -51,7 +51,7 @@ def matches_of(stream: Batch, model: Model) -> Ints:
     """Rows of (chain, entity code in the stream, time in ms), as the peer reports them."""
     code_of = {name: code for code, name in enumerate(stream.entities)}
     parts = []
-    for outcome in drive(Engine(model), stream):
+    for outcome in drive(Engine(model, with_statistics=False), stream):
         times, entities, chains = outcome.matches[:, :3].T
         codes = np.array([code_of[name] for name in outcome.entities])
         parts.append(np.stack([chains, codes[entities], times // 1000], axis=1))

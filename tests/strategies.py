@@ -8,6 +8,7 @@ from forewarn.errors import InputError
 from tests.timelines import model_of
 
 GROUPS = {"AB": ["A", "B"], "BC": ["[BC]"]}
+RUNS = {"ends": {"C": "bad", "D": "good"}}
 
 names = st.sampled_from(["A", "A", "B", "B", "C", "AB", "BC"])
 
@@ -46,7 +47,7 @@ endings = st.one_of(
 
 def can_match(pattern):
     try:
-        model_of(pattern, groups=GROUPS)
+        model_of(pattern, groups=GROUPS, runs=RUNS)
     except InputError:
         return False
     return True
@@ -61,6 +62,8 @@ def _patterns(draw, most_steps, conditions):
         change = draw(st.just({}) | st.just({}) | st.fixed_dictionaries({"v": bounds(-2, 3)}))
         delay = draw(bounds(-4, 8, "{}s".format))
         pattern["constraints"].append({"from": one, "to": other, "delay": delay, "change": change})
+    if draw(st.sampled_from([False, False, True])):
+        pattern |= {"scope": "run", "within": draw(st.sampled_from([None, pattern["within"]]))}
     if conditions:
         pattern["wait"] = draw(st.just("0s") | seconds(0, 5))
         pattern["require"] = draw(st.lists(counts, max_size=2))
@@ -73,7 +76,7 @@ def models(draw, most_steps=3, conditions=True):
     patterns = draw(st.lists(_patterns(most_steps, conditions).filter(can_match), min_size=1, max_size=3))
     targets = draw(st.sampled_from([[], [{"event": "C", "horizon": "8s", "lead": "2s", "quiet": "3s"}]]))
     named = [pattern | {"name": name} for pattern, name in zip(patterns, "qpr", strict=False)]
-    return model_of(*named, groups=GROUPS, targets=targets)
+    return model_of(*named, groups=GROUPS, runs=RUNS, targets=targets)
 
 
 def logs(least=6, most=16, last_second=25, entities=("p1", "p1", "p1", "p2")):

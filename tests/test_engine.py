@@ -30,13 +30,14 @@ def counts_of(engine):
 
 def results(model, batches, end, between=lambda engine: engine):
     """Feed batches that are in time order among themselves."""
-    engine, alerts, matches = Engine(model), [], []
+    engine, alerts, matches, frequent = Engine(model), [], [], []
     for rows in (*batches, None):
         if rows:
             engine.accept(batch_of(rows))
         outcome = engine.advance(max(row[0] for row in rows) * SECOND - 1 if rows else end * SECOND)
         alerts, matches, engine = alerts + outcome.alert_lines(), matches + outcome.match_lines(), between(engine)
-    return alerts, matches, counts_of(engine)
+        frequent.append(engine.derivation.window.miner.frequent(engine.events.by_code).ranked())
+    return alerts, matches, counts_of(engine), frequent[-1]
 
 
 @st.composite
@@ -48,7 +49,18 @@ def cut_logs(draw):
     return rows, [shuffled[start:end] for start, end in pairwise([0, *cuts, len(rows)])]
 
 
-forgetful_models = models().map(lambda model: Model.parse(model.to_plain() | {"forget": "30s"}))
+SCORE = {
+    "event": "B",
+    "at_least": 2,
+    "weights": [
+        {"sequence": ["A"], "weight": 1},
+        {"sequence": ["A", "A"], "weight": 1},
+        {"sequence": [["A", "B"]], "weight": -1},
+    ],
+}
+EVERY_PART = {"forget": "30s", "scores": [SCORE], "sequences": {"window": "35s", "step": "3s"}}
+
+forgetful_models = models().map(lambda model: Model.parse(model.to_plain() | EVERY_PART))
 
 
 @settings(max_examples=200)
@@ -135,7 +147,9 @@ def size_of(state):
 
 def test_memory_stops_growing_while_entities_come_and_go():
     model = model_of(
-        chain("A", "B", wait="5s", hold="1m", require=[{"event": "A", "since": "B", "at_most": 9}]), forget="10m"
+        chain("A", "B", wait="5s", hold="1m", require=[{"event": "A", "since": "B", "at_most": 9}]),
+        forget="10m",
+        sequences={"window": "1m", "step": "1m"},
     )
     engine, sizes, random = Engine(model), [], np.random.default_rng(0)
     for minute in range(200):

@@ -11,6 +11,7 @@ from forewarn.errors import InputError, listed, quoted
 from forewarn.observations.columns import Layout
 from forewarn.patterns.model import Model, Target
 from forewarn.schema import Duration, Name, Section, Timezone, load_yaml
+from forewarn.sequences.settings import LiveMining
 
 
 def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
@@ -99,6 +100,7 @@ class Config(Section):
     state: LocalPath = Field(Path("forewarn-state"), validate_default=True)
     model: LocalPath | None = None
     targets: tuple[Target, ...] = ()
+    sequences: LiveMining | None = None
     lateness: Duration = 5 * SECOND
     max_ahead: Duration = 5 * MINUTE
     forget: Duration | None = None
@@ -122,9 +124,11 @@ class Config(Section):
         return self.alerts.kafka
 
     def load_model(self) -> Model:
-        """The model file, under this configuration's targets and `forget`."""
+        """The model file, under this configuration's `targets`, `sequences` and `forget`."""
         changes: dict[str, object] = {} if self.forget is None else {"forget": format_duration(self.forget)}
         model = Model.load(self.model) if self.model else Model()
+        if self.sequences:
+            changes["sequences"] = self.sequences.to_plain()
         if self.targets:
             changes["targets"] = [*{each.event: each.to_plain() for each in (*model.targets, *self.targets)}.values()]
         return Model.parse(model.to_plain() | changes) if changes else model

@@ -18,6 +18,7 @@ from forewarn.durations import FOREVER, SECOND
 from forewarn.patterns.lines import Line
 from forewarn.patterns.model import Model
 from forewarn.warm_up import compile_engine
+from forewarnd.api import shown
 from forewarnd.config import Config
 from forewarnd.shard import Shard
 from forewarnd.sinks.alert_file import AlertFile
@@ -56,6 +57,8 @@ class Daemon:
         self._has_unsaved_work = False
         self._caught_up_once: set[str] = set()
         self._next_snapshot = 0.0
+        window = self.shard.engine.derivation.window
+        self._emergences_reported = window.emerged if window else 0
         self._reported_problem = self.problem
 
     @property
@@ -136,10 +139,18 @@ class Daemon:
         self.late.keep(late, poll.describe)
         await self._send(lines)
         is_waiting = poll.caught_up and self.shard.engine.next_due < FOREVER
+        self._report_emergences()
         self._has_unsaved_work |= bool(is_waiting or any(poll.sizes.values()))
         self._caught_up_once.update(partition for partition, is_done in poll.caught_up.items() if is_done)
         if poll.caught_up and self._caught_up_once.issuperset(poll.caught_up):
             await self._send(self._alert_file.end_orphans(self.shard.ordering.now, self.shard.ordering.behind))
+
+    def _report_emergences(self) -> None:
+        window = self.shard.engine.derivation.window
+        if window and window.emerged > self._emergences_reported:
+            for emergence in window.emergences[self._emergences_reported - window.emerged :]:
+                _log.info("a sequence is emerging", extra=shown(emergence))
+            self._emergences_reported = window.emerged
 
     async def _send(self, lines: list[Line]) -> None:
         if lines:

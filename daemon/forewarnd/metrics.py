@@ -10,6 +10,8 @@ from prometheus_client.registry import Collector
 
 from forewarn.durations import NEVER, SECOND
 from forewarn.patterns.alerts import STATUSES
+from forewarn.sequences.settings import describe
+from forewarn.sequences.tree import SUPPORT
 from forewarnd.daemon import Daemon
 from forewarnd.sinks.quarantine import REASONS
 
@@ -34,6 +36,7 @@ class _DaemonCollector(Collector):
         yield from self._input()
         yield from self._alerts()
         yield from self._transitions()
+        yield from self._sequences()
         yield _gauge("snapshot_timestamp_seconds", "When the last snapshot was written.", self._daemon.saved_at)
         yield _counter("snapshot_failures", "Snapshots that could not be written.", self._daemon.failed_snapshots)
 
@@ -88,6 +91,38 @@ class _DaemonCollector(Collector):
         yield _counter("transitions_over_cap", "Direct successions of pairs beyond the cap.", counts.uncounted)
         yield _gauge("transition_pairs", "Pairs of events with a count.", counts.pairs)
         yield _gauge("recent_transitions", "The commonest successions in this hour and the last.", recent, "from", "to")
+
+    def _sequences(self) -> Iterator[Metric]:
+        window = self._daemon.shard.engine.derivation.window
+        if window is None:
+            return
+        miner = window.miner
+        wanted = window.settings.least_count(miner.sequences)
+        threshold = max(wanted, miner.threshold)
+        active = {
+            (describe(each["pattern"]),): each["support"]
+            for each in window.emergences
+            if each["last_seen"] >= window.start
+        }
+        yield _gauge("window_sequences", "Sequences with an event in the window.", miner.sequences)
+        yield _gauge(
+            "window_seconds",
+            "The window's length; shorter than set if it is full.",
+            (window.end - window.start) / SECOND,
+        )
+        yield _gauge(
+            "frequent_patterns",
+            "Frequent nodes of the PS-tree.",
+            int(np.count_nonzero(miner.tree[:, SUPPORT] >= threshold)),
+        )
+        yield _gauge(
+            "support_sequences",
+            "The support that makes a pattern frequent.",
+            {("wanted",): wanted, ("effective",): threshold},
+            "kind",
+        )
+        yield _counter("emerged_sequences", "Sequences that have emerged; kept across restarts.", window.emerged)
+        yield _gauge("emerging_sequence", "The greatest support of each sequence emerging now.", active, "pattern")
 
 
 def _counter(name: str, meaning: str, samples: _Samples, *labels: str) -> Metric:

@@ -6,12 +6,14 @@ import signal
 import time
 from collections.abc import AsyncIterator, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from forewarn.errors import InputError
 from forewarn.patterns.lines import Line
+from forewarnd import api
 from forewarnd.config import Config, Http, split_address
 from forewarnd.daemon import Daemon
 from forewarnd.metrics import registry_of
@@ -28,7 +30,7 @@ async def serve(config: Config, show: Callable[[list[Line]], None], stop: asynci
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
     model = config.load_model()
-    if not model.patterns:
+    if not model.all_patterns:
         _log.warning("there is no pattern to match, so there will be no alert; set `model`")
     with Store(config.state) as store:
         daemon = Daemon(config, model, store, show)
@@ -50,6 +52,7 @@ async def _listening(settings: Http, daemon: Daemon) -> AsyncIterator[None]:
 
     app = web.Application()
     app.router.add_get("/metrics", make_aiohttp_handler(registry_of(daemon)))
+    app.router.add_get("/api/v1/sequences", partial(api.sequences, daemon.shard.engine))
     app.router.add_get("/healthz", health)
     app.router.add_get("/readyz", readiness)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)

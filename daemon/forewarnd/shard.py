@@ -35,7 +35,7 @@ class Shard:
         if state:
             self.ordering.restore(state["ordering"])
         self.observations = 0
-        self.matches = np.zeros(len(model.patterns), np.int64)
+        self.matches = np.zeros(len(model.all_patterns), np.int64)
         self.alerts = Counter[tuple[str | None, str]]()
         self.paused: set[str] = set()
         self._max_ahead = max_ahead

@@ -6,11 +6,21 @@ from typing import TYPE_CHECKING
 from forewarn.errors import InputError
 
 if TYPE_CHECKING:
-    from forewarn.api.mining import mine_relations, mine_signatures
+    from forewarn.api.mining import mine_relations, mine_sequences, mine_signatures
     from forewarn.api.warning import backtest, explain, learn, replay
     from forewarn.patterns.model import Model
 
-__all__ = ["InputError", "Model", "backtest", "explain", "learn", "mine_relations", "mine_signatures", "replay"]
+__all__ = [
+    "InputError",
+    "Model",
+    "backtest",
+    "explain",
+    "learn",
+    "mine_relations",
+    "mine_sequences",
+    "mine_signatures",
+    "replay",
+]
 
 
 def __getattr__(name: str) -> object:

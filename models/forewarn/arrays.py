@@ -1,6 +1,6 @@
 """Array types and the few array helpers that every part shares."""
 
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
@@ -9,15 +9,17 @@ Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Bools: TypeAlias = NDArray[np.bool_]
 
+_Item = TypeVar("_Item", np.int64, np.bool_)
+
 # What a stateful part saves: named arrays, JSON values, and the states of its own parts.
 State: TypeAlias = dict[str, Any]
 
 
-def grown(array: Ints, length: int, fill: int = 0) -> Ints:
+def grown(array: NDArray[_Item], length: int, fill: int = 0) -> NDArray[_Item]:
     """Return the array with room for `length` rows, doubling so that growth is amortised."""
     if length <= len(array):
         return array
-    larger = np.full((max(length, 2 * len(array)), *array.shape[1:]), fill, np.int64)
+    larger = np.full((max(length, 2 * len(array)), *array.shape[1:]), fill, array.dtype)
     larger[: len(array)] = array
     return larger
 
@@ -47,3 +49,9 @@ def aligned_zeros(length: int, width: int) -> Ints:
     flat = np.zeros(length * width + 8, np.int64)
     start = -flat.ctypes.data % 64 // 8
     return flat[start : start + length * width].reshape(length, width)
+
+
+def places_in(saved: list[str], current: list[str]) -> Ints:
+    """Where each saved name is among the current ones, or −1."""
+    place = {name: index for index, name in enumerate(current)}
+    return np.array([place.get(name, -1) for name in saved], np.int64)

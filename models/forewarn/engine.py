@@ -13,6 +13,7 @@ import numpy as np
 
 from forewarn.agenda import Agenda, Clock
 from forewarn.arrays import Bools, Ints, State
+from forewarn.derivation import Derivation
 from forewarn.durations import NEVER
 from forewarn.entities import Entities
 from forewarn.limits import MAX_EVENT_NAMES
@@ -30,6 +31,15 @@ from forewarn.transitions.counts import TransitionCounts
 _ROWS_IN_A_STEP = 1 << 16
 
 
+_NO_EVENTS = np.empty((0, READINGS), np.int64)
+
+
+class _Result(NamedTuple):
+    changes: Ints
+    matches: Ints
+    derived: Ints
+
+
 class Refused(NamedTuple):
     """Which rows of a batch were not accepted."""
 
@@ -38,16 +48,19 @@ class Refused(NamedTuple):
 
 
 class Engine:
-    def __init__(self, model: Model, count_transitions: bool = True) -> None:
+    """Without statistics it keeps no transition counts, and no window unless a pattern needs it."""
+
+    def __init__(self, model: Model, with_statistics: bool = True) -> None:
         self.plan = Plan(model)
         self.now = NEVER
         self.entities = Entities()
         self.events = Names(MAX_EVENT_NAMES)
         self.waiting = Agenda(READINGS + len(self.plan.readings))
         self.transitions = TransitionCounts()
+        self.derivation = Derivation(model, self.entities, self.events, with_statistics)
         self.recogniser = Recogniser(self.plan, self.entities)
         self.alerts = Alerts(self.plan)
-        self._count_transitions = count_transitions
+        self._with_statistics = with_statistics
         self._forget = model.forget_after
         self._event_rank = np.zeros(1, np.int64)
         self._swept = NEVER
@@ -55,7 +68,7 @@ class Engine:
     @property
     def next_due(self) -> int:
         """The earliest time at which `advance` may have something to do."""
-        return min(self.waiting.next_due, self.recogniser.next_due, self.alerts.next_due)
+        return min(part.next_due for part in (self.waiting, self.derivation, self.recogniser, self.alerts))
 
     def accept(self, batch: Batch) -> Refused:
         """Take observations in any order. They wait for `advance`."""
@@ -74,10 +87,11 @@ class Engine:
     def advance(self, now: int, behind: Mapping[str, int] | None = None) -> Outcome:
         """Process all that is due by `now`. An entity in `behind` has only reached its own time, given there."""
         self.now = max(self.now, now)
+        self.derivation.prepare()
         clock = self._clock(behind or {})
         rows = order_ties(self.waiting.take_due(clock), self._event_rank)
         times, start = np.ascontiguousarray(rows[:, TIME]), 0
-        results: list[tuple[Ints, Ints]] = []
+        results: list[_Result] = []
         while start < len(rows):
             # A step is never longer than `forget`, so an entity can only be forgotten before its first row in it.
             last = min(times[min(start + _ROWS_IN_A_STEP, len(rows)) - 1], times[start] + self._forget)
@@ -86,15 +100,14 @@ class Engine:
             results.append(self._step(rows[start:end], clock.no_later_than(int(last))))
             start = end
         results.append(self._step(rows[:0], clock))
-        changes, matches = (np.concatenate(parts) for parts in zip(*results, strict=True))
-        outcome = self._outcome(changes, matches)
+        outcome = self._outcome(*(np.concatenate(parts) for parts in zip(*results, strict=True)))
         if self.now - self._swept > self._forget // 8:
             self._sweep(clock)
         return outcome
 
     def open_alerts(self) -> Outcome:
         """The alerts that are firing now, as their opening lines."""
-        return self._outcome(self.alerts.openings(), np.empty((0, self.plan.match_width), np.int64))
+        return self._outcome(self.alerts.openings(), np.empty((0, self.plan.match_width), np.int64), _NO_EVENTS)
 
     def state(self) -> State:
         """Everything that `restore` needs, sharing no memory with the engine."""
@@ -105,6 +118,7 @@ class Engine:
             "waiting": self.waiting.rows(),
             "readings": self.plan.readings,
             "transitions": self.transitions.state(),
+            "derivation": self.derivation.state(),
             "recogniser": self.recogniser.state(),
             "alerts": self.alerts.state(),
         }
@@ -115,17 +129,26 @@ class Engine:
         engine = cls(model)
         engine.now = state["now"]
         engine.entities.restore(state["entities"])
-        engine.events = Names(MAX_EVENT_NAMES, state["events"])
+        engine.events.restore(state["events"])
         engine._know_new_events()
         engine.waiting.add(select_readings(state["waiting"], READINGS, state["readings"], engine.plan.readings))
         engine.transitions.restore(state["transitions"])
+        engine.derivation.restore(state["derivation"], engine.now)
         engine.recogniser.restore(state["recogniser"], engine.now)
         engine.alerts.restore(state["alerts"], engine.now)
         return engine
 
-    def _step(self, rows: Ints, clock: Clock) -> tuple[Ints, Ints]:
-        if self._count_transitions:
+    def _step(self, rows: Ints, clock: Clock) -> _Result:
+        if self._with_statistics and len(rows):
             self.transitions.update(rows, self.entities.born)
+        if len(derived := self.derivation.advance(rows, clock)):
+            self._know_new_events()
+            self.entities.expect(derived)
+            rows = np.concatenate([rows, select_readings(derived, READINGS, [], self.plan.readings)])
+            rows = order_ties(rows[np.argsort(rows[:, TIME], kind="stable")], self._event_rank)
+        return _Result(*self._recognise(rows, clock), derived)
+
+    def _recognise(self, rows: Ints, clock: Clock) -> tuple[Ints, Ints]:
         matches = self.recogniser.advance(rows, clock)
         changes = self.alerts.advance(matches, clock)
         self.entities.see(rows)
@@ -134,8 +157,8 @@ class Engine:
             matches = matches.compress(matches[:, RULE] < len(self.plan.patterns), axis=0)
         return changes, matches
 
-    def _outcome(self, changes: Ints, matches: Ints) -> Outcome:
-        return Outcome(changes, matches, self.alerts.labels, self.entities.names.by_code, self.events.by_code)
+    def _outcome(self, changes: Ints, matches: Ints, derived: Ints) -> Outcome:
+        return Outcome(changes, matches, derived, self.alerts.labels, self.entities.names.by_code, self.events.by_code)
 
     def _clock(self, behind: Mapping[str, int]) -> Clock:
         if not behind:
@@ -149,24 +172,30 @@ class Engine:
         if len(self.events) >= len(self._event_rank):
             self._event_rank = rank_events(self.events.by_code)
             self.recogniser.router.know_events(self.events.by_code)
+            if self.derivation.scorer:
+                self.derivation.scorer.recogniser.router.know_events(self.events.by_code)
 
-    def _forget_those_returning(self, rows: Ints) -> list[tuple[Ints, Ints]]:
+    def _forget_those_returning(self, rows: Ints) -> list[_Result]:
         """Forget on the spot what a sweep would have, had the clock stopped just before each entity came back."""
         entities, back = self.entities.back_after(rows, self._forget)
         if not len(entities):
             return []
         own = np.full(len(self.entities.born), NEVER)
         own[entities] = back - 1
-        result = self._step(rows[:0], Clock(int(back.max()) - 1, own))
+        result = self._recognise(rows[:0], Clock(int(back.max()) - 1, own))
         forgotten = ~self.alerts.has_open_alert(entities)
         self.entities.born[entities[forgotten]] = back[forgotten]
-        return [result]
+        if self.derivation.scorer:
+            self.derivation.scorer.start_afresh(entities[forgotten])
+        return [_Result(*result, _NO_EVENTS)]
 
     def _sweep(self, clock: Clock) -> None:
         """Free the memory and the codes of entities that have been silent for `forget`."""
         self._swept = self.now
-        silent = self.entities.silent_for(clock, self._forget)
+        silent = self.entities.silent_for(clock, max(self._forget, self.derivation.remembers_for))
         if len(silent) and len(silent := silent[~self.alerts.has_open_alert(silent)]):
             self.recogniser.forget(silent)
             self.transitions.forget(silent)
+            if self.derivation.scorer:
+                self.derivation.scorer.forget(silent)
             self.entities.forget(silent)

@@ -73,7 +73,7 @@ class Entities:
         return {"names": self.names.by_code.copy(), "first_observation": self.first_observation, **times}
 
     def restore(self, state: State) -> None:
-        self.names = Names(MAX_ENTITIES, state["names"])
+        self.names.restore(state["names"])
         self.first_observation = state["first_observation"]
         for times in _TIMES:
             setattr(self, times, state[times].copy())

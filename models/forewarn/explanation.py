@@ -6,7 +6,7 @@ import numpy as np
 
 from forewarn.agenda import Clock
 from forewarn.arrays import Ints
-from forewarn.durations import FOREVER, describe_duration, format_duration
+from forewarn.durations import FOREVER, NEVER, describe_duration, format_duration
 from forewarn.engine import Engine
 from forewarn.errors import quoted
 from forewarn.limits import SEARCH_BUDGET
@@ -16,7 +16,7 @@ from forewarn.observations.times import format_time
 from forewarn.patterns.conditions import NOT_COVERED
 from forewarn.patterns.language import Pattern, Requirement, format_time_of_day
 from forewarn.patterns.lines import Line
-from forewarn.patterns.model import Model
+from forewarn.patterns.model import RUN_END, Model
 from forewarn.patterns.plan import EVIDENCE, RULE, Plan
 from forewarn.patterns.whole_log import is_event, prepare
 from forewarn.replaying import drive, up_to
@@ -34,9 +34,18 @@ class _Occurrence:
 def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
     """One line for each pattern. `log` is in time order and has the entity."""
     own = up_to(log[log.entity == log.entities.index(entity)], at)
-    engine = Engine(model, count_transitions=False)
+    engine = Engine(model, with_statistics=False)
     engine.entities.first_observation = int(log.time[0])
-    last_match = {line["pattern"]: line["time"] for outcome in drive(engine, own, at) for line in outcome.match_lines()}
+    outcomes = list(drive(engine, own, at))
+    last_match = {
+        line["pattern"]: line["time"]
+        for outcome in outcomes
+        for line in outcome.match_lines()
+        if line["entity"] == entity
+    }
+    derived = [each.derived_events() for each in outcomes]
+    own = Batch.concatenate([own, *derived]).in_time_order()
+    own = own[own.entity == own.entities.index(entity)]
     firing = {
         (line["target"], None if line["target"] else line["pattern"]): line
         for line in engine.open_alerts().alert_lines()
@@ -82,7 +91,9 @@ def _latest_occurrences(own: Batch, plan: Plan, at: int, first_observation: int)
     occurrences = {}
     for row, (failed, count), in_hours in verdicts:
         pattern, obstacle = plan.patterns[row[RULE]], None
-        if failed >= 0:
+        if failed == len(pattern.require):
+            obstacle = "its run ended during the wait"
+        elif failed >= 0:
             obstacle = _failed_count(pattern.require[failed], count, first_observation)
         elif pattern.hours and not in_hours:
             start, end = map(format_time_of_day, pattern.hours)
@@ -109,11 +120,14 @@ def _reasons(pattern: Pattern, latest: _Occurrence | None, own: Batch, model: Mo
 def _why_incomplete(pattern: Pattern, own: Batch, model: Model, at: int, since: int | None = None) -> str:
     """Put each step on its latest free event, last step first, and say what is wrong with that."""
     rows: dict[str, int] = {}
+    in_run = " in this run" * (pattern.scope == "run")
+    if in_run:
+        own = own[own.time > own.time[is_event(own, RUN_END, model) & (own.time < at)].max(initial=NEVER)]
     for step, event in reversed(pattern.steps.items()):
         free = np.setdiff1d(np.flatnonzero(is_event(own, event, model)), list(rows.values()))
         if not len(free):
             further = "further " * (event in map(pattern.steps.get, rows))
-            return f"Step {step} has no {further}{quoted(event)} up to {format_time(at)}."
+            return f"Step {step} has no {further}{quoted(event)}{in_run} up to {format_time(at)}."
         rows[step] = int(free[-1])
     times = own.time[list(rows.values())]
     if since is not None and times.max() <= since:

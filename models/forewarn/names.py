@@ -14,9 +14,12 @@ NO_ROOM: Final = -2
 class Names:
     """At most `limit` names. The code of a released name is used again."""
 
-    def __init__(self, limit: int, by_code: Sequence[str] = ()) -> None:
-        self.by_code = list(by_code)  # Empty where a code is free.
+    def __init__(self, limit: int) -> None:
         self._limit = limit
+        self.restore([])
+
+    def restore(self, by_code: Sequence[str]) -> None:
+        self.by_code = list(by_code)  # Empty where a code is free.
         self._codes = {name: code for code, name in enumerate(by_code) if name}
         self._free = [code for code, name in enumerate(by_code) if not name]
 

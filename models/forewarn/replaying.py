@@ -22,7 +22,7 @@ def replay(log: Batch, model: Model, until: int | None = None) -> Iterator[Outco
     """The clock stops at `until`, or else at the last observation."""
     if until is not None and len(log) and until < log.time.min():
         _log.warning(f"The clock stops at {format_time(until)}, which is before the first observation.")
-    engine = Engine(model, count_transitions=False)
+    engine = Engine(model, with_statistics=False)
     yield from drive(engine, log, until)
     if exhausted := [
         pattern.name for pattern, count in zip(engine.plan.patterns, engine.recogniser.exhausted, strict=False) if count
@@ -53,8 +53,14 @@ def accept_all(engine: Engine, batch: Batch) -> None:
 
 def warn_of_unseen_names(log: Batch, model: Model) -> None:
     """A misspelt event or reading would otherwise look like a quiet plant."""
-    events = set(log.events)
-    names = dict.fromkeys((*(name for pattern in model.patterns for name in pattern.events), *model.all_targets))
+    events = {*log.events, *model.derived_events}
+    names = dict.fromkeys(
+        (
+            *(name for pattern in model.patterns for name in pattern.events),
+            *model.all_targets,
+            *(model.runs.ends if model.runs else ()),
+        )
+    )
     unseen = [
         name for name in names if name not in events and not (name in model.groups and model.events_of(name, events))
     ]

@@ -10,7 +10,14 @@ from forewarn.patterns.model import Model
 
 def compile_engine() -> None:
     pattern = {"name": "any", "steps": {"a": "any"}, "require": [{"event": "any", "last": "1s", "at_least": 1}]}
-    engine, zero = Engine(Model.parse({"patterns": [pattern]})), np.zeros(1, np.int64)
+    score = {"event": "scored", "at_least": 1, "weights": [{"sequence": ["any"], "weight": 1}]}
+    engine, zero = (
+        Engine(Model.parse({"patterns": [pattern], "runs": {"ends": {"end": "any"}}, "scores": [score]})),
+        np.zeros(1, np.int64),
+    )
     engine.accept(Batch(zero, zero, zero, ["any"], ["any"]))
+    engine.advance(0)
+    assert engine.derivation.window
+    engine.derivation.window.miner.frequent(["any"], closed=True)
     engine.advance(DAY)
     engine.state()

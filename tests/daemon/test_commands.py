@@ -32,6 +32,7 @@ def folder(tmp_path_factory):
         ("explain --model MODEL --for pump-11 --at 2026-01-20", "pattern matched reason", "Matched at"),
         ("mine relations", "from to count m kept", "vibration.high"),
         ("mine relations --adjacent --all --rule m --noise 0.1 --delays mean", "from to count m kept", "reason"),
+        ("mine sequences --support 0.1 --burst 20m --max-length 2", "pattern support", "level.low > level.low"),
         ("mine signatures --target pump.trip", "path anticipation cover", "vibration.high > pump.trip"),
     ],
 )
@@ -116,3 +117,22 @@ def test_the_demo_shows_warnings_coming_true():
     hits, warnings = map(int, re.search(r"(\d+) of (\d+) warnings came true", result.stdout).groups())
     assert result.returncode == 0
     assert result.stdout.count("  firing  ") == warnings >= hits > warnings / 2
+
+
+@pytest.mark.parametrize(
+    ("options", "patterns"),
+    [
+        ([], "1 12 1,3 12,3 2 2,3 3"),
+        (["--closed"], "12,3"),
+        (["--super-pattern", "1 + 2 > 3"], "12,3"),
+        (["--weight", "3=5", "--max-weight", "4", "--regex", "1 .?"], "1 12"),
+    ],
+)
+def test_mine_sequences_reads_spmf(tmp_path, options, patterns):
+    (tmp_path / "in.spmf").write_text("@CONVERTED\n1 2 -1 3 -1 -2\r\n\n4 -1 2 1 -1 3 -1 -2\n")
+    lines = lines_in(
+        forewarn("mine", "sequences", tmp_path / "in.spmf", "--support", "100%", "--json", *options).stdout
+    )
+    assert {",".join(map("".join, line["pattern"])): line["support"] for line in lines} == dict.fromkeys(
+        patterns.split(), 2
+    )

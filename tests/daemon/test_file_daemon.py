@@ -143,3 +143,23 @@ def test_the_time_waited_on_a_quiet_stream_survives_a_crash(folder):
         daemon.kill()
     with Running(config) as daemon:
         assert daemon.metric("clock_timestamp_seconds") > 2
+
+
+def test_the_daemon_shows_what_is_frequent_and_what_emerges(folder):
+    quiet = (f"p{entity}:hum@{minute * 60 + 1}" for minute in range(12) for entity in range(50))
+    spreading = (f"p{entity}:{word}" for word in ("<b>X@690", "Y@700") for entity in range(20))
+    append(folder, " ".join([*quiet, *spreading, "p0:hum@726"]))
+    with Running(configure(folder, FOLLOWED, sequences={"window": "1m", "step": "1m", "alert": True})) as daemon:
+        [alert] = wait_until(lambda: alerts_in(folder))
+        answer = json.loads(daemon.get("/api/v1/sequences")[1])
+        assert json.loads(daemon.get("/api/v1/sequences?closed=false&limit=1")[1])["total"] == 7
+        assert daemon.get("/api/v1/sequences?limit=-1")[0] == 400
+        assert daemon.metric("emerging_sequence", pattern="<b>X > Y") == 20
+        assert (daemon.metric("frequent_patterns"), daemon.metric("support_sequences", kind="effective")) == (7, 10)
+    assert answer["window"] == ["1970-01-01T00:11:00Z", "1970-01-01T00:12:00Z"]
+    assert answer["patterns"] == [
+        {"pattern": [["hum"]], "support": 50},
+        {"pattern": [["hum"], ["<b>X"], ["Y"]], "support": 20},
+    ]
+    assert (len(answer["emerging"][0]["entities"]), alert["evidence"][0]["event"]) == (20, "emerging: <b>X > Y")
+    assert any(entry["message"] == "a sequence is emerging" for entry in daemon.logs())

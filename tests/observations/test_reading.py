@@ -75,6 +75,12 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, form):
     assert read(SAVED_FORMS[form]) == ROWS
 
 
+def test_a_bad_spmf_line_is_refused(tmp_path):
+    (tmp_path / "in.spmf").write_text("1 -1 -2\n<3> 1 -1 -2\n")
+    with pytest.raises(InputError, match="line 2: not a sequence"):
+        read_files([tmp_path / "in.spmf"])
+
+
 def test_frames_read_like_files():
     assert rows_of(read_frame(frame(), LAYOUT)) == ROWS
     assert rows_of(read_frame(timed_frame().set_index("time"), LAYOUT)) == ROWS

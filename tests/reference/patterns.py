@@ -19,6 +19,14 @@ def between(value, low, high):
     return not math.isnan(value) and (low is None or low <= value) and (high is None or value <= high)
 
 
+def ends_a_run(event, model):
+    return model.runs is not None and event in model.runs.ends
+
+
+def predicts_its_end(pattern, model):
+    return pattern.scope == "run" and pattern.predicts is not None and ends_a_run(pattern.predicts.event, model)
+
+
 def occurrences(pattern, rows, model):
     for chosen in permutations(rows, len(pattern.steps)):
         at = dict(zip(pattern.steps, chosen, strict=True))
@@ -60,8 +68,11 @@ def matches(model, rows, until):
             usable = [row for row in own if any(is_a(row[2], event, model) for event in pattern.steps.values())]
             for chosen in occurrences(pattern, usable, model):
                 time = max(row[0] for row in chosen) + pattern.wait
+                last = time if predicts_its_end(pattern, model) else time - pattern.wait
+                ends = [t for t, _, event, _ in own if ends_a_run(event, model) and min(chosen)[0] <= t < last]
                 if (
                     time <= until * SECOND
+                    and not (ends and pattern.scope == "run")
                     and in_hours(pattern, time)
                     and all(holds(count, own, time, min(rows)[0], model) for count in pattern.require)
                 ):
@@ -92,13 +103,12 @@ def alerts(model, rows, until):
         for key, alert in list(open_alerts.items()):
             (entity, event, _), status, hit = key, None, False
             target, clear = model.all_targets.get(event), patterns[alert["pattern"]].until
-            if (
-                target
-                and happened(event, entity, now, now)
-                and not happened(event, entity, now - target.quiet, now - 1)
-            ):
+            of_a_run = predicts_its_end(patterns[alert["pattern"]], model)
+            run_ends = of_a_run and any(happened(end, entity, now, now) for end in model.runs.ends)
+            is_repeat = target and not of_a_run and happened(event, entity, now - target.quiet, now - 1)
+            if target and happened(event, entity, now, now) and not is_repeat:
                 status, hit = "confirmed", now - alert["opened"] >= target.lead
-            elif alert["end"] == now or (clear and happened(clear, entity, now, now)):
+            elif alert["end"] == now or run_ends or (clear and happened(clear, entity, now, now)):
                 status = "expired"
             if status:
                 opened = alert["opened"] // SECOND

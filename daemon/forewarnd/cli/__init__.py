@@ -9,7 +9,7 @@ import typer
 
 from forewarn.errors import InputError
 from forewarnd import logs
-from forewarnd.cli import mining, offline, running
+from forewarnd.cli import mining, offline, running, sequences
 from forewarnd.cli.output import printable
 
 app = typer.Typer(
@@ -25,6 +25,7 @@ for command in (
     running.run,
 ):
     app.command()(command)
+mining.app.command()(sequences.sequences)
 app.add_typer(mining.app, name="mine")
 
 

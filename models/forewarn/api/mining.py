@@ -1,6 +1,7 @@
 """The verbs that look for structure in a log."""
 
-from typing import Unpack
+import logging
+from typing import Any, Unpack, cast
 
 import pandas as pd
 
@@ -8,8 +9,12 @@ from forewarn.api.inputs import Columns, Data, Span, known_event, read
 from forewarn.durations import SECOND, parse_duration
 from forewarn.errors import InputError
 from forewarn.patterns.model import Model
+from forewarn.sequences import miner
+from forewarn.sequences.settings import Mining
 from forewarn.transitions.relations import DelayRule, Rule, find_relations
 from forewarn.transitions.signatures import find_signatures
+
+_log = logging.getLogger(__name__)
 
 
 def mine_relations(
@@ -91,3 +96,23 @@ def mine_signatures(
 
 def _seconds(bounds: tuple[int, int]) -> list[float]:
     return [bound / SECOND for bound in bounds]
+
+
+def mine_sequences(data: Data, support: float | str, *, closed: bool = False, **options: Any) -> pd.DataFrame:
+    """A row for each frequent pattern, commonest first. `options` are the columns, and the window and constraints.
+
+    >>> log = pd.DataFrame({"time": [1, 2, 1, 3], "entity": ["x", "x", "y", "y"], "event": ["A", "B", "A", "B"]})
+    >>> mine_sequences(log, support=1, closed=True)
+          pattern  support  share
+    0  [[A], [B]]        2    1.0
+    """
+    columns = cast(Columns, {key: options.pop(key) for key in Columns.__annotations__ if key in options})
+    settings = Mining.parse({"support": support, **options})
+    frequent = miner.mine(read(data, columns, Model()), settings, closed)
+    if frequent.threshold > frequent.wanted:
+        _log.warning(
+            f"More than {settings.max_patterns:,} patterns are frequent, so the support was raised from "
+            f"{frequent.wanted:,} to {frequent.threshold:,} of {frequent.sequences:,} sequences."
+        )
+    rows = [(list(map(list, pattern)), count, count / frequent.sequences) for pattern, count in frequent.ranked()]
+    return pd.DataFrame(rows, columns=["pattern", "support", "share"])

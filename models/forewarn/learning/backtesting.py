@@ -8,7 +8,7 @@ from forewarn.durations import DAY, NEVER
 from forewarn.learning.scoring import Score, score
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
-from forewarn.patterns.model import Model, Target
+from forewarn.patterns.model import RUN_END, Model, Target
 from forewarn.patterns.whole_log import onsets_of
 from forewarn.replaying import replay, up_to
 
@@ -33,10 +33,18 @@ def backtest(log: Batch, model: Model, start: int = NEVER, until: int | None = N
     warnings: dict[str, list[tuple[int, int]]] = {event: [] for event in model.all_targets}
     for outcome in replay(log, model, until):
         for event, entity, time in outcome.warnings():
-            warnings[event].append((code_of[entity], time))
+            warnings[event].append((code_of.setdefault(entity, len(code_of)), time))
     results = []
     for event, target in model.all_targets.items():
         warned = Moments.ordered(*np.array(warnings[event], np.int64).reshape(-1, 2).T).between(start, end)
-        onsets = onsets_of(log, target, model).between(start, end)
-        results.append(Backtest(target, score(warned, onsets, target), end - start))
+        if event in model.predicted_ends:
+            # Every such end counts, however soon after the last.
+            every = (
+                onsets_of(log, target.model_copy(update={"event": name, "quiet": 0}), model)
+                for name in (event, RUN_END)
+            )
+            onsets, run_ends = (each.between(start, end) for each in every)
+        else:
+            onsets, run_ends = onsets_of(log, target, model).between(start, end), None
+        results.append(Backtest(target, score(warned, onsets, target, run_ends), end - start))
     return results

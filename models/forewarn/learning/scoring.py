@@ -10,6 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from forewarn.arrays import Bools, Ints
+from forewarn.durations import FOREVER
 from forewarn.jit import kernel
 from forewarn.moments import Moments
 from forewarn.patterns.model import Target
@@ -42,12 +43,13 @@ class Score:
         return 2 * self.hits / max(self.episodes + self.onsets, 1)
 
 
-def score(warnings: Moments, onsets: Moments, target: Target) -> Score:
-    """Both are already cut to the span that is scored."""
+def score(warnings: Moments, onsets: Moments, target: Target, run_ends: Moments | None = None) -> Score:
+    """All are already cut to the span that is scored. With `run_ends`, an episode also ends with its run."""
     coming = onsets.first_from(warnings)
+    closing = coming if run_ends is None else run_ends.first_from(warnings)
     opens = np.empty(len(warnings), np.bool_)
-    _mark_episodes(warnings.entity, warnings.time, coming, target.horizon, opens)
-    notices = (coming - warnings.time)[opens]
+    _mark_episodes(warnings.entity, warnings.time, closing, target.horizon, opens)
+    notices = (coming - warnings.time)[opens & (coming == closing) & (coming < FOREVER)]
     return Score(warnings[opens], len(onsets), notices[(target.lead <= notices) & (notices <= target.horizon)])
 
 

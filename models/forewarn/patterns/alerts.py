@@ -1,4 +1,4 @@
-"""The life of alerts: a match opens one, and an onset, an `until` event or time ends it.
+"""The life of alerts: a match opens one, and an onset, an `until` event, the end of a run or time ends it.
 
 Invariants:
 - One alert is open for each (entity, subject). The subject is the predicted event, or else the pattern.
@@ -30,13 +30,15 @@ OPENED: Final = 3
 END: Final = 4
 MATCHES: Final = 5
 _LAST_MATCH: Final = 6
-OPENING: Final = 7  # The opening match's rule and evidence, then the latest match's.
+_ENDS_WITH_RUN: Final = 7
+OPENING: Final = 8  # The opening match's rule and evidence, then the latest match's.
 
 # Columns of what a rule does to its subject's alert.
 _BECOMES: Final = 0
 _SUBJECT: Final = 1
 _LASTS: Final = 2
 _EXTENDS: Final = 3
+_OF_A_RUN: Final = 4  # It opens an alert that ends with its run, or ends only such an alert.
 
 # Columns of a timer, after its time and entity.
 _TIMED_SUBJECT: Final = 2
@@ -68,12 +70,21 @@ class Alerts:
         self.labels = [_label(plan, pattern) for pattern in plan.patterns]
         self._subjects: dict[tuple[str, str], int] = {}
         effects = [
-            (FIRING, self._subject(label.subject), _lasts(plan, pattern), label.target is None)
+            (
+                FIRING,
+                self._subject(label.subject),
+                _lasts(plan, pattern),
+                label.target is None,
+                plan.model.predicts_its_end(pattern),
+            )
             for label, pattern in zip(self.labels, plan.patterns, strict=True)
         ]
-        effects += [(CONFIRMED, self._subject(("target", target.event)), 0, False) for target in plan.targets]
-        effects += [(EXPIRED, self._subject(("pattern", pattern.name)), 0, False) for pattern in plan.cleared]
-        self._effects = np.array(effects, np.int64).reshape(-1, 4)
+        effects += [(CONFIRMED, self._subject(("target", target.event)), 0, False, False) for target in plan.targets]
+        ends = [self._subject(("target", event)) for event in plan.model.predicted_ends]
+        effects += [(CONFIRMED, subject, 0, False, True) for subject in ends]
+        effects += [(EXPIRED, self._subject(("pattern", pattern.name)), 0, False, False) for pattern in plan.cleared]
+        effects += [(EXPIRED, subject, 0, False, True) for subject in ends]
+        self._effects = np.array(effects, np.int64).reshape(-1, 5)
         self._timers = Agenda(4)
         self._use(np.empty((0, OPENING + 2 * (plan.match_width - RULE)), np.int64))
 
@@ -188,7 +199,7 @@ def _apply(book: _Book, effects: Ints, matches: Ints, start: int) -> int:
             _change(book, alert, EXPIRED, table[alert, END])
             is_open = False
         if effects[rule, _BECOMES] != FIRING:
-            if is_open:
+            if is_open and table[alert, _ENDS_WITH_RUN] >= effects[rule, _OF_A_RUN]:
                 _change(book, alert, effects[rule, _BECOMES], time)
             continue
         if not is_open or effects[rule, _EXTENDS]:
@@ -202,6 +213,7 @@ def _apply(book: _Book, effects: Ints, matches: Ints, start: int) -> int:
             continue
         book.usage[0] += table[alert, KEY] == EMPTY
         table[alert, KEY], table[alert, ENTITY], table[alert, OPENED], table[alert, MATCHES] = key, entity, time, 1
+        table[alert, _ENDS_WITH_RUN] = effects[rule, _OF_A_RUN]
         for column in range(latest - OPENING):
             table[alert, OPENING + column] = table[alert, latest + column]
         _change(book, alert, FIRING, time)

@@ -21,7 +21,7 @@ from forewarn.patterns.plan import (
     Counts,
     Plan,
 )
-from forewarn.patterns.tracks import HEAD, TAIL, Tracks, find_track, latest_at
+from forewarn.patterns.tracks import HEAD, TAIL, Tracks, find_track, latest_at, latest_time
 
 # In place of a count: the record does not reach back far enough to show an absence.
 NOT_COVERED: Final = -1
@@ -63,10 +63,7 @@ def _check_counts(
         for row in range(counts.starts[rule], counts.starts[rule + 1]):
             after = max(time - rows[row, BACK_FROM], born[entity] - 1)
             if rows[row, SINCE] >= 0:
-                track = find_track(table, entity, rows[row, SINCE])
-                latest = latest_at(arena, table[track, HEAD], table[track, TAIL] - 1, time)
-                if latest >= table[track, HEAD]:
-                    after = max(after, arena[latest, TIME])
+                after = max(after, latest_time(tracks, entity, rows[row, SINCE], time))
             track = find_track(table, entity, rows[row, COUNTED])
             last = latest_at(arena, table[track, HEAD], table[track, TAIL] - 1, time - rows[row, BACK_TO])
             count = last - latest_at(arena, table[track, HEAD], last, after)

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterable
 from functools import cached_property
 from itertools import product
-from typing import Annotated, Self, TypeVar
+from typing import Annotated, Literal, Self, TypeVar
 
 from pydantic import BeforeValidator, Field, PlainSerializer, model_validator
 
@@ -87,6 +87,7 @@ class Pattern(Section):
     steps: dict[Name, Name]
     constraints: tuple[Constraint, ...] = ()
     within: Duration | None = None
+    scope: Literal["entity", "run"] = "entity"
     wait: Duration = 0
     require: tuple[Requirement, ...] = ()
     hours: tuple[TimeOfDay, TimeOfDay] | None = None
@@ -102,7 +103,7 @@ class Pattern(Section):
 
     @property
     def span(self) -> int:
-        """The longest time from an occurrence's first event to its last."""
+        """The longest time from an occurrence's first event to its last. FOREVER if only its run bounds that."""
         return max(map(max, self.reach))
 
     @property
@@ -144,7 +145,7 @@ class Pattern(Section):
         if any(row[step] < 0 for step, row in enumerate(self.reach)):
             bounds_named = "delays" if self.within is None else "delays and `within`"
             raise InputError(f"cannot match: its {bounds_named} contradict each other.")
-        if self.span >= FOREVER:
+        if self.span >= FOREVER and self.scope != "run":
             raise InputError("its delays do not bound the time from first step to last. Add `within`.")
         for reading in self.readings:
             bounds = ((each, each.change[reading]) for each in self.constraints if reading in each.change)

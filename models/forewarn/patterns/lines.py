@@ -10,6 +10,7 @@ import numpy as np
 
 from forewarn.arrays import Ints
 from forewarn.durations import FOREVER, SECOND
+from forewarn.observations.batch import Batch
 from forewarn.observations.rows import ENTITY, TIME
 from forewarn.observations.times import format_times
 from forewarn.patterns.alerts import (
@@ -41,6 +42,7 @@ class Outcome:
 
     changes: Ints
     matches: Ints
+    derived: Ints  # The time, entity and event of each event that the engine made.
     labels: Sequence[Label]
     entities: Sequence[str]
     events: Sequence[str]
@@ -69,6 +71,10 @@ class Outcome:
             for row in sorted(self.matches.tolist(), key=lambda row: self._order(row, RULE, by_target=False))
         ]
 
+    def derived_events(self) -> Batch:
+        time, entity, event = self.derived.T
+        return Batch(time, entity, event, self.entities, self.events)
+
     def newest(self, count: int) -> "Outcome":
         return replace(self, changes=self.changes[np.argsort(-self.changes[:, TIME], kind="stable")[:count]])
 
@@ -93,7 +99,7 @@ class Outcome:
             "pattern": label.pattern,
             "time": texts[row[TIME]],
             "opened": texts[opened],
-            "expected": label.target and [texts[opened + label.soonest], texts[row[END]]],
+            "expected": label.target and [texts[opened + label.soonest], texts.get(row[END])],
             "evidence": self._evidence(row, OPENING, texts),
         }
         if row[STATUS] != FIRING:

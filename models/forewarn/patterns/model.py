@@ -11,13 +11,23 @@ from typing import Any, Self
 import yaml
 from pydantic import model_validator
 
-from forewarn.durations import DAY, format_duration
+from forewarn.durations import DAY, FOREVER, format_duration
 from forewarn.errors import InputError, quoted
 from forewarn.patterns.language import Pattern
+from forewarn.patterns.runs import Runs, Score
 from forewarn.schema import Duration, Name, Section, Timezone, load_yaml
+from forewarn.sequences.settings import LiveMining
 
 FORMAT = 1
 DEFAULT_FORGET = 30 * DAY
+
+# The group of the events that end a run. No user's name is empty.
+RUN_END = ""
+
+# An emerging sequence is an event in this group, on this entity.
+EMERGING = "sequence.emerging"
+EMERGING_PREFIX = "emerging: "
+WHOLE_PLANT = "(all)"
 
 
 class Target(Section):
@@ -49,6 +59,9 @@ class Model(Section):
     forget: Duration | None = None
     groups: dict[Name, tuple[Name, ...]] = {}
     targets: tuple[Target, ...] = ()
+    runs: Runs | None = None
+    scores: tuple[Score, ...] = ()
+    sequences: LiveMining | None = None
     patterns: tuple[Pattern, ...] = ()
 
     @classmethod
@@ -69,6 +82,30 @@ class Model(Section):
         return yaml.safe_dump(content, sort_keys=False, default_flow_style=None, allow_unicode=True, width=120)
 
     @cached_property
+    def all_patterns(self) -> tuple[Pattern, ...]:
+        """Those listed, and the one that `sequences.alert` asks for."""
+        if not (self.sequences and self.sequences.alert):
+            return self.patterns
+        return *self.patterns, Pattern.parse({"name": "emerging-sequence", "steps": {"sequence": EMERGING}})
+
+    @cached_property
+    def all_groups(self) -> dict[str, tuple[str, ...]]:
+        return self.groups | {RUN_END: tuple(self.runs.ends if self.runs else ()), EMERGING: (f"{EMERGING_PREFIX}*",)}
+
+    @property
+    def derived_events(self) -> list[str]:
+        """The names that the engine supplies, and the input need not have."""
+        return [EMERGING, *(score.event for score in self.scores)]
+
+    def predicts_its_end(self, pattern: Pattern) -> bool:
+        """Whether a pattern says how its own run will end."""
+        return bool(pattern.scope == "run" and pattern.predicts and self._is_a(pattern.predicts.event, RUN_END))
+
+    @cached_property
+    def predicted_ends(self) -> list[str]:
+        return sorted({each.predicts.event for each in self.patterns if each.predicts and self.predicts_its_end(each)})
+
+    @cached_property
     def all_targets(self) -> dict[str, Target]:
         """By event: those listed, and those that patterns imply."""
         targets = {target.event: target for target in self.targets}
@@ -76,6 +113,9 @@ class Model(Section):
         for predicts in filter(None, (pattern.predicts for pattern in self.patterns)):
             delays.setdefault(predicts.event, []).extend(predicts.after or ())
         for event, after in delays.items():
+            if event not in targets and event in self.predicted_ends:
+                lead, horizon = min(after, default=0), max(after, default=FOREVER)
+                targets[event] = Target.model_construct(event=event, horizon=horizon, lead=lead, quiet=0)
             if event not in targets:
                 if not after:
                     raise InputError(
@@ -100,7 +140,7 @@ class Model(Section):
     @cached_property
     def longest_span(self) -> int:
         """How far back any pattern or target looks."""
-        spans = [pattern.span + pattern.wait for pattern in self.patterns]
+        spans = [pattern.span * (pattern.span < FOREVER) + pattern.wait for pattern in self.patterns]
         spans += [count.last or 0 for pattern in self.patterns for count in pattern.require]
         return max((0, *spans, *(target.quiet for target in self.all_targets.values())))
 
@@ -112,7 +152,7 @@ class Model(Section):
         """The names and globs that a name stands for: itself and, for a group, its members, through nested groups."""
         found = [name]
         for member in found:
-            found += [inner for inner in self.groups.get(member, ()) if inner not in found]
+            found += [inner for inner in self.all_groups.get(member, ()) if inner not in found]
         return found
 
     def events_of(self, name: str, events: Iterable[str]) -> list[str]:
@@ -134,12 +174,17 @@ class Model(Section):
     @model_validator(mode="after")
     def _check(self) -> Self:
         for kind, names in (
-            ("patterns", (p.name for p in self.patterns)),
+            ("patterns", (p.name for p in self.all_patterns)),
+            ("scores", (score.event for score in self.scores)),
             ("targets", (t.event for t in self.targets)),
         ):
             for name, count in Counter(names).most_common(1):
                 if count > 1:
                     raise InputError(f"{count} {kind} are named {quoted(name)}.")
+        if not self.runs and (self.scores or any(pattern.scope == "run" for pattern in self.patterns)):
+            raise InputError(
+                "`scope: run` and `scores` need to know where runs end. Add `runs: {ends: {EVENT: LABEL}}`."
+            )
         for pattern in self.patterns if self.groups else ():
             try:
                 pattern.check_counts(self._is_a)

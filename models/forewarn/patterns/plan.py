@@ -1,7 +1,8 @@
 """A model laid out as the arrays that kernels read.
 
 A *symbol* is an event or group that the model mentions. A *rule* is anything to recognise: first the patterns, by name,
-then each target's onset, then each pattern's `until` event. That is also the order in which they act within an instant.
+then each target's onset, each predicted end of a run, each pattern's `until` event, and any end of a run for each
+predicted one. That is also the order in which they act within an instant.
 """
 
 import json
@@ -15,7 +16,7 @@ from forewarn.arrays import Floats, Ints, offsets
 from forewarn.durations import FOREVER
 from forewarn.limits import MAX_STEPS
 from forewarn.patterns.language import Pattern
-from forewarn.patterns.model import Model
+from forewarn.patterns.model import RUN_END, Model
 
 # Columns of a match, after its time and entity: the rule, then (time, event code) for each step.
 RULE: Final = 2
@@ -28,6 +29,14 @@ RIVAL_MASK: Final = 2
 ORDER_MASK: Final = 3
 FIRST_CHANGE: Final = 4
 END_OF_CHANGES: Final = 5
+RUN_ENDS: Final = 6  # The symbol of the events that end a run, or −1 if the rule ignores runs.
+
+# Columns of a symbol's retention: how long its events are kept, how many of the latest are kept however old, how long
+# they are kept while their run lasts, and the symbol of the events that end it.
+KEPT_FOR: Final = 0
+KEPT_COUNT: Final = 1
+KEPT_IN_RUN: Final = 2
+KEPT_UNTIL: Final = 3
 
 # Columns of `Counts.rows`. A count is of times in (t − BACK_FROM, t − BACK_TO], after the latest SINCE symbol if any.
 COUNTED: Final = 0
@@ -71,10 +80,11 @@ class Plan:
     def __init__(self, model: Model) -> None:
         self.model = model
         self.readings = model.readings
-        self.patterns = sorted(model.patterns, key=lambda pattern: pattern.name)
+        self.patterns = sorted(model.all_patterns, key=lambda pattern: pattern.name)
         self.targets = list(model.all_targets.values())
         self.cleared = [pattern for pattern in self.patterns if pattern.until]
-        cues = [*(target.event for target in self.targets), *(pattern.until for pattern in self.cleared)]
+        cues = [*model.all_targets, *model.predicted_ends, *(pattern.until for pattern in self.cleared)]
+        cues += [RUN_END] * len(model.predicted_ends)
         rules = [*self.patterns, *(Pattern.model_construct(name="cue", steps={"cue": event}) for event in cues)]
         self.most_steps = max((len(rule.steps) for rule in rules), default=1)
         self.waits = np.array([rule.wait for rule in rules], np.int64)
@@ -82,7 +92,7 @@ class Plan:
         self.rules = self._lay_out(rules)
         self.counts = self._lay_out_counts(len(rules))
         self.triggered_by = self._index_by_trigger()
-        self._groups = [name for name in self.symbols if name in model.groups]
+        self._groups = [name for name in self.symbols if name in model.all_groups]
 
     @property
     def match_width(self) -> int:
@@ -96,13 +106,16 @@ class Plan:
         return list(symbols.values())
 
     def retention(self) -> Ints:
-        """For each symbol: how long to keep its events, and how many of the latest to keep however old."""
-        retention = np.zeros((len(self.symbols), 2), np.int64)
-        np.maximum.at(retention[:, 0], self.rules.symbols.ravel(), self.rules.look_back.ravel())
+        retention = np.zeros((len(self.symbols), 4), np.int64)
+        in_run = self.rules.shape[:, RUN_ENDS] >= 0
+        for column, rules in ((KEPT_FOR, ~in_run), (KEPT_IN_RUN, in_run)):
+            np.maximum.at(retention[:, column], self.rules.symbols[rules].ravel(), self.rules.look_back[rules].ravel())
+        retention[:, KEPT_UNTIL] = self.symbols.get(RUN_END, -1)
         counts = self.counts.rows
         needed = np.where(counts[:, AT_MOST] < FOREVER, counts[:, AT_MOST] + 1, counts[:, AT_LEAST])
-        np.maximum.at(retention[:, 1], counts[:, COUNTED], needed)
-        np.maximum.at(retention[:, 1], counts[counts[:, SINCE] >= 0, SINCE], 1)
+        np.maximum.at(retention[:, KEPT_COUNT], counts[:, COUNTED], needed)
+        boundaries = np.concatenate([counts[:, SINCE], self.rules.shape[:, RUN_ENDS]])
+        np.maximum.at(retention[:, KEPT_COUNT], boundaries[boundaries >= 0], 1)
         return retention
 
     def symbol_meanings(self) -> list[str]:
@@ -111,7 +124,7 @@ class Plan:
 
     def occurrence_meaning(self, pattern: Pattern) -> str:
         said = pattern.model_dump_json(
-            include={"name", "steps", "constraints", "within", "wait"}, exclude_defaults=True
+            include={"name", "steps", "constraints", "within", "scope", "wait"}, exclude_defaults=True
         )
         return json.dumps([said, *(sorted(self.model.members(event)) for event in pattern.steps.values())])
 
@@ -119,7 +132,7 @@ class Plan:
         return self.symbols.setdefault(name, len(self.symbols))
 
     def _lay_out(self, rules: list[Pattern]) -> Rules:
-        shape = np.zeros((len(rules), 6), np.int64)
+        shape = np.zeros((len(rules), 7), np.int64)
         symbols, look_back = np.zeros((2, len(rules), self.most_steps), np.int64)
         reach = np.zeros((len(rules), self.most_steps, self.most_steps), np.int64)
         changes: list[tuple[int, int, int]] = []
@@ -133,7 +146,15 @@ class Plan:
                     )
                     bounds.append((-math.inf if low is None else low, math.inf if high is None else high))
             size = len(events)
-            shape[index] = size, _triggers(rule), self._rivals(rule), _harmless_order(rule), first_change, len(changes)
+            shape[index, RUN_ENDS] = self._symbol(RUN_END) if rule.scope == "run" else -1
+            shape[index, :RUN_ENDS] = (
+                size,
+                _triggers(rule),
+                self._rivals(rule),
+                _harmless_order(rule),
+                first_change,
+                len(changes),
+            )
             symbols[index, :size] = [self._symbol(event) for event in events]
             look_back[index, :size] = [
                 max(max(row) for other, row in zip(events, rule.reach, strict=True) if other == event)
@@ -151,7 +172,7 @@ class Plan:
 
     def _rivals(self, rule: Pattern) -> int:
         """The pairs of steps that could land on the same event."""
-        events, groups = list(rule.steps.values()), self.model.groups
+        events, groups = list(rule.steps.values()), self.model.all_groups
         return sum(
             1 << (MAX_STEPS * i + j)
             for i, j in permutations(range(len(events)), 2)
@@ -175,6 +196,10 @@ class Plan:
             ]
             for pattern in self.patterns
         ]
+        for counts, pattern in zip(by_rule, self.patterns, strict=True):
+            # After its wait, the run whose end it predicts must still be going.
+            if pattern.wait and self.model.predicts_its_end(pattern):
+                counts.append((self.symbols[RUN_END], pattern.wait + 1, 1, -1, 0, 0, 0))
         # An onset has no other target event in [t − quiet, t).
         by_rule += [[(self.symbols[target.event], target.quiet + 1, 1, -1, 0, 0, 0)] for target in self.targets]
         sizes = np.array([*map(len, by_rule), *[0] * (rule_count - len(by_rule))], np.int64)

@@ -8,12 +8,12 @@ not interleave, and the size of a step changes nothing.
 import numpy as np
 
 from forewarn.agenda import Agenda, Clock
-from forewarn.arrays import Ints, State, widened
+from forewarn.arrays import Ints, State, places_in, widened
 from forewarn.durations import NEVER
 from forewarn.entities import Entities
 from forewarn.observations.rows import TIME, select_readings
 from forewarn.patterns.conditions import Conditions
-from forewarn.patterns.plan import RULE, Plan
+from forewarn.patterns.plan import KEPT_COUNT, RULE, Plan
 from forewarn.patterns.routing import Router
 from forewarn.patterns.search import Search, find_occurrences
 from forewarn.patterns.tracks import VALUES, Tracks, select_tracks
@@ -52,7 +52,7 @@ class Recogniser:
             if (tracks := self._tracks.with_entries(entries, rows, self._entities.decided)) is not self._tracks:
                 self._use(tracks)
         parts = [
-            find_occurrences(self._plan.rules, self._tracks, self._search, wanted, self.exhausted)
+            find_occurrences(self._plan.rules, self._tracks, self._search, wanted, self._entities.born, self.exhausted)
             for wanted in self.router.searches(rows)
         ]
         found = np.concatenate([np.empty((0, self._plan.match_width), np.int64), *parts])
@@ -77,7 +77,7 @@ class Recogniser:
         return {
             "tracks": self._tracks.state(self._entities.decided),
             "symbols": self._plan.symbol_meanings(),
-            "counted": self._tracks.retention[:, 1].copy(),
+            "counted": self._tracks.retention[:, KEPT_COUNT].copy(),
             "tracked_from": self._tracked_from.copy(),
             "readings": self._plan.readings,
             "waiting": waiting,
@@ -87,25 +87,20 @@ class Recogniser:
     def restore(self, state: State, now: int) -> None:
         """Keep what is still true under this model. What it newly counts is on record only from `now`."""
         retention = self._tracks.retention
-        symbol = _places(state["symbols"], self._plan.symbol_meanings())
+        symbol = places_in(state["symbols"], self._plan.symbol_meanings())
         tracks = state["tracks"] | {"symbols": symbol[state["tracks"]["symbols"]]}
         tracks = select_tracks(tracks, tracks["symbols"] >= 0)
         tracks["events"] = select_readings(tracks["events"], VALUES, state["readings"], self._plan.readings)
         self._use(Tracks.of(tracks, retention))
         complete = symbol >= 0
-        complete[complete] = state["counted"][complete] >= retention[symbol[complete], 1]
+        complete[complete] = state["counted"][complete] >= retention[symbol[complete], KEPT_COUNT]
         self._tracked_from[:] = now
         self._tracked_from[symbol[complete]] = state["tracked_from"][complete]
 
         meanings = [self._plan.occurrence_meaning(pattern) if pattern.wait else "" for pattern in self._plan.patterns]
         waiting = widened(state["waiting"], self._plan.match_width)
-        waiting[:, RULE] = _places(state["waiting_patterns"], meanings)[waiting[:, RULE]]
+        waiting[:, RULE] = places_in(state["waiting_patterns"], meanings)[waiting[:, RULE]]
         self._waiting.add(waiting[waiting[:, RULE] >= 0])
 
     def _use(self, tracks: Tracks) -> None:
         self._tracks, self._search = tracks, Search.over(tracks.arena)
-
-
-def _places(saved: list[str], current: list[str]) -> Ints:
-    place = {meaning: index for index, meaning in enumerate(current)}
-    return np.array([place.get(meaning, -1) for meaning in saved], np.int64)

@@ -21,10 +21,22 @@ from forewarn.patterns.plan import (
     ORDER_MASK,
     RIVAL_MASK,
     RULE,
+    RUN_ENDS,
     STEP_COUNT,
     Rules,
 )
-from forewarn.patterns.tracks import HEAD, MARK, TAIL, VALUES, Tracks, find_track, latest_at, prefetch_tracks, track_key
+from forewarn.patterns.tracks import (
+    HEAD,
+    MARK,
+    TAIL,
+    VALUES,
+    Tracks,
+    find_track,
+    latest_at,
+    latest_time,
+    prefetch_tracks,
+    track_key,
+)
 
 # Columns of a branch, after each step's place.
 _ORDER: Final = MAX_STEPS
@@ -53,14 +65,16 @@ class Search(NamedTuple):
         return cls(Walk.over(arena), arena.view(np.float64), branches, *np.zeros((3, MAX_STEPS), np.int64))
 
 
-def find_occurrences(rules: Rules, tracks: Tracks, search: Search, wanted: Ints, exhausted: Ints) -> Ints:
+def find_occurrences(rules: Rules, tracks: Tracks, search: Search, wanted: Ints, born: Ints, exhausted: Ints) -> Ints:
     """A match row for each (time, entity, rule) that has an occurrence. `exhausted` counts searches cut short."""
     found = np.empty((len(wanted), EVIDENCE + 2 * rules.symbols.shape[1]), np.int64)
-    return found[: _search_all(rules, tracks, search, wanted, exhausted, found)].copy()
+    return found[: _search_all(rules, tracks, search, wanted, born, exhausted, found)].copy()
 
 
 @kernel
-def _search_all(rules: Rules, tracks: Tracks, search: Search, wanted: Ints, exhausted: Ints, found: Ints) -> int:
+def _search_all(
+    rules: Rules, tracks: Tracks, search: Search, wanted: Ints, born: Ints, exhausted: Ints, found: Ints
+) -> int:
     arena, walk, count = tracks.arena, search.walk, 0
     for row in range(len(wanted)):
         far, near = min(row + 2 * AHEAD, len(wanted) - 1), min(row + AHEAD, len(wanted) - 1)
@@ -69,7 +83,7 @@ def _search_all(rules: Rules, tracks: Tracks, search: Search, wanted: Ints, exha
             far_key = track_key(wanted[far, ENTITY], rules.symbols[wanted[far, RULE], step])
             prefetch_tracks(tracks, far_key, track_key(wanted[near, ENTITY], rules.symbols[wanted[near, RULE], step]))
         time, entity, rule = wanted[row, TIME], wanted[row, ENTITY], wanted[row, RULE]
-        if _start_on_latest(rules, rule, tracks, walk, entity, time) and _search(
+        if _start_on_latest(rules, rule, tracks, walk, entity, time, born) and _search(
             rules, rule, arena, search, time, exhausted
         ):
             found[count, TIME], found[count, ENTITY], found[count, RULE] = time, entity, rule
@@ -82,13 +96,17 @@ def _search_all(rules: Rules, tracks: Tracks, search: Search, wanted: Ints, exha
 
 
 @kernel
-def _start_on_latest(rules: Rules, rule: int, tracks: Tracks, walk: Walk, entity: int, end: int) -> bool:
+def _start_on_latest(rules: Rules, rule: int, tracks: Tracks, walk: Walk, entity: int, end: int, born: Ints) -> bool:
     for step in range(rules.shape[rule, STEP_COUNT]):
         track = find_track(tracks.table, entity, rules.symbols[rule, step])
         head, place = tracks.table[track, HEAD], tracks.table[track, TAIL] - 1
         if (place < head) | (tracks.arena[place, TIME] < end - rules.look_back[rule, step]):
             return False
         walk.head[step], walk.place[step] = head, place
+    if rules.shape[rule, RUN_ENDS] >= 0:
+        before_run = max(latest_time(tracks, entity, rules.shape[rule, RUN_ENDS], end - 1), born[entity] - 1)
+        for step in range(rules.shape[rule, STEP_COUNT]):
+            walk.head[step] = latest_at(tracks.arena, walk.head[step], walk.place[step], before_run) + 1
     for step in range(rules.shape[rule, STEP_COUNT]):
         walk.place[step] = latest_at(tracks.arena, walk.head[step], walk.place[step], end)
         if walk.place[step] < walk.head[step]:

@@ -11,9 +11,11 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from forewarn.arrays import Bools, Ints, State, aligned_zeros, offsets, ranges
+from forewarn.durations import NEVER
 from forewarn.hashtable import EMPTY, KEY, build_table, home, locate, rows_of
 from forewarn.jit import AHEAD, kernel, prefetch
 from forewarn.observations.rows import READINGS, TIME
+from forewarn.patterns.plan import KEPT_COUNT, KEPT_FOR, KEPT_IN_RUN, KEPT_UNTIL
 
 # Columns of the table, after its key.
 HEAD: Final = 1
@@ -130,9 +132,21 @@ def latest_at(arena: Ints, head: int, last: int, time: int) -> int:
 
 
 @kernel
+def latest_time(tracks: Tracks, entity: int, symbol: int, time: int) -> int:
+    """The time of a track's latest event at or before `time`, or NEVER."""
+    track = find_track(tracks.table, entity, symbol)
+    latest = latest_at(tracks.arena, tracks.table[track, HEAD], tracks.table[track, TAIL] - 1, time)
+    return int(tracks.arena[latest, TIME]) if latest >= tracks.table[track, HEAD] else NEVER
+
+
+@kernel
 def _first_needed(tracks: Tracks, key: int, head: int, tail: int, decided: Ints) -> int:
     symbol, settled = key & 0xFFFFFFFF, decided[key >> 32]
-    oldest, counted = settled - tracks.retention[symbol, 0], tracks.retention[symbol, 1]
+    retention = tracks.retention[symbol]
+    oldest, counted = settled - retention[KEPT_FOR], retention[KEPT_COUNT]
+    if retention[KEPT_IN_RUN]:
+        run_ended = latest_time(tracks, key >> 32, retention[KEPT_UNTIL], settled)
+        oldest = min(oldest, max(settled - retention[KEPT_IN_RUN], run_ended))
     while head + counted < tail and (tracks.arena[head, TIME] <= oldest) & (
         tracks.arena[head + counted, TIME] <= settled
     ):

@@ -45,7 +45,7 @@ def match_moments(log: Batch, model: Model) -> dict[str, Moments]:
 
 def onsets_of(log: Batch, target: Target, model: Model) -> Moments:
     """The model supplies the groups."""
-    alone = Model.model_construct(groups=model.groups, targets=(target,))
+    alone = Model.model_construct(groups=model.groups, runs=model.runs, targets=(target,))
     return _by_rule(log[is_event(log, target.event, model)], Plan(alone))[0]
 
 

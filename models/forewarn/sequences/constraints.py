@@ -25,9 +25,7 @@ class Constraints:
     def __init__(self, settings: Mining) -> None:
         self._settings = settings
         self._expression = Expression(settings.regex or ".+")
-        self._required = [((event,),) for event in settings.contains] + [
-            tuple(tuple(sorted(set(itemset))) for itemset in settings.super_pattern)
-        ] * bool(settings.super_pattern)
+        self._required = list(filter(None, [*(((event,),) for event in settings.contains), settings.super_pattern]))
         aggregate = settings.aggregate
         self._weights = defaultdict(float, aggregate.weights if aggregate else {})
         self._lightest = -math.inf if not aggregate or aggregate.at_least is None else aggregate.at_least - _ROUNDING

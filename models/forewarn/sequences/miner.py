@@ -105,7 +105,9 @@ class Miner:
     def frequent(self, events: Sequence[str], closed: bool = False) -> Frequent:
         """The patterns that have the support asked for, and satisfy every constraint."""
         wanted = self.settings.least_count(self.sequences)
-        tree, patterns, nodes = self.results(events, max(wanted, self.threshold))
+        tree, is_result = self.results(events, max(wanted, self.threshold))
+        every, nodes = patterns_of(tree, events), np.flatnonzero(is_result)
+        patterns = [every[node] for node in nodes.tolist()]
         if closed and patterns:
             random = np.random.default_rng(0).integers(1 << 63, size=self.sequences)
             sequences = Sequences.of(self.rows, self.settings)
@@ -114,14 +116,13 @@ class Miner:
             patterns, nodes = [patterns[place] for place in kept.tolist()], nodes[kept]
         return Frequent(patterns, tree[nodes, SUPPORT], self.sequences, wanted, max(wanted, self.threshold))
 
-    def results(self, events: Sequence[str], threshold: int) -> tuple[Ints, list[Itemsets], Ints]:
-        """The tree down to a threshold, and the patterns in it that satisfy every constraint, with their nodes."""
+    def results(self, events: Sequence[str], threshold: int) -> tuple[Ints, Bools]:
+        """The tree down to a threshold, and which of its nodes satisfy every constraint."""
         tree = above_floor(self.tree, threshold)
-        every = patterns_of(tree, events)
-        nodes = np.flatnonzero(tree[:, ACCEPTED] & (tree[:, LENGTH] >= self.settings.min_length)).tolist()
+        is_result = (tree[:, ACCEPTED] != 0) & (tree[:, LENGTH] >= self.settings.min_length)
         if self.constraints.judges_patterns:
-            nodes = [node for node in nodes if self.constraints.allows(every[node])]
-        return tree, [every[node] for node in nodes], np.array(nodes, np.int64)
+            is_result[1:] &= np.array(list(map(self.constraints.allows, patterns_of(tree, events)[1:])), np.bool_)
+        return tree, is_result
 
     def _levels(self) -> tuple[int, int]:
         threshold = math.ceil(self._share * self.settings.least_count(self.sequences))

@@ -1,11 +1,12 @@
 """What to mine: how events form sequences, the support, and the constraints on patterns."""
 
 import math
+from collections.abc import Sequence
 from decimal import Decimal
 from fractions import Fraction
 from typing import Annotated, Literal, Self, TypeAlias
 
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from forewarn.durations import HOUR
 from forewarn.errors import InputError, quoted
@@ -17,6 +18,14 @@ Itemsets: TypeAlias = tuple[tuple[str, ...], ...]
 
 MOST_PATTERNS = 5_000_000
 _FEWEST_PERIODS = 10
+
+
+def describe(pattern: Sequence[Sequence[str]]) -> str:
+    """
+    >>> describe([["A"], ["B", "C"]])
+    'A > B + C'
+    """
+    return " > ".join(" + ".join(itemset) for itemset in pattern)
 
 
 def _parse_support(given: object) -> float:
@@ -32,6 +41,14 @@ def _parse_support(given: object) -> float:
 
 def _as_itemset(given: object) -> object:
     return [given] if isinstance(given, str) else given
+
+
+Itemset = Annotated[
+    tuple[Name, ...],
+    BeforeValidator(_as_itemset),
+    Field(min_length=1),
+    AfterValidator(lambda names: tuple(sorted(set(names)))),
+]
 
 
 class Aggregate(Section):
@@ -56,13 +73,13 @@ class Mining(Section):
     window: Duration | None = None
     period: Duration | None = None
     burst: Duration | None = None
-    max_patterns: int = Field(1_000_000, ge=1, le=MOST_PATTERNS)
-    min_length: int = Field(1, ge=1)
-    max_length: int | None = Field(None, ge=1)
+    max_patterns: int = Field(default=1_000_000, ge=1, le=MOST_PATTERNS)
+    min_length: int = Field(default=1, ge=1)
+    max_length: int | None = Field(default=None, ge=1)
     repeats: bool = True
     contains: tuple[Name, ...] = ()
     excludes: tuple[Name, ...] = ()
-    super_pattern: tuple[Annotated[tuple[Name, ...], BeforeValidator(_as_itemset)], ...] = ()
+    super_pattern: tuple[Itemset, ...] = ()
     regex: str | None = None
     aggregate: Aggregate | None = None
     max_duration: Duration | None = None
@@ -98,8 +115,8 @@ class LiveMining(Mining):
     support: Annotated[float, BeforeValidator(_parse_support)] = 0.2
     window: Duration = HOUR
     step: Duration | None = None
-    max_length: int = Field(3, ge=1)
-    max_patterns: int = Field(20_000, ge=1, le=200_000)
+    max_length: int = Field(default=3, ge=1)
+    max_patterns: int = Field(default=20_000, ge=1, le=200_000)
     alert: bool = False
 
     @property

@@ -1,0 +1,112 @@
+"""Emerging sequences: patterns that far more sequences have now than had in each window of the past."""
+
+import math
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+from scipy.special import bdtrc, xlogy
+
+from forewarn.arrays import Bools, Floats, Ints
+from forewarn.observations.rows import ENTITY, TIME
+from forewarn.sequences.database import Sequences
+from forewarn.sequences.miner import Miner
+from forewarn.sequences.settings import Itemsets
+from forewarn.sequences.tree import (
+    LAST_EVENT,
+    LENGTH,
+    SUPPORT,
+    containment,
+    patterns_of,
+    tally,
+    with_ancestors,
+)
+
+FEWEST_SEQUENCES = 5
+
+# However sure, a smaller rise is not worth a person's attention.
+_LEAST_RISE = 1.25
+
+# The tree holds the patterns that came out high. About this many times more could have.
+_NEAR_MISSES = 4
+
+# An event adds to a family's name if it is in under half of the sequences, or raises the evidence by a tenth.
+_COMMON = 0.5
+_NEARLY_AS_STRONG = 0.9
+
+
+class Rise(NamedTuple):
+    """The pattern that best stands for a family of overlapping ones, and the codes of the entities that show it."""
+
+    pattern: Itemsets
+    support: int
+    past_share: float
+    entities: Ints
+
+
+def find_rises(miner: Miner, past: Ints, edges: Ints, events: Sequence[str], significance: float) -> list[Rise]:
+    """`past` holds the rows of whole earlier windows. `edges` rise, and a window is from after one to the next."""
+    tree, is_result = miner.results(events, max(miner.threshold, FEWEST_SEQUENCES))
+    significance /= _NEAR_MISSES * max(int(is_result.sum()), 1)
+    # The latest window rules out nearly everything, which saves looking at the others.
+    for since in dict.fromkeys((len(edges) - 2, 0)):
+        if not is_result.any():
+            return []
+        is_needed = with_ancestors(tree, is_result)
+        tree, is_result = tree[is_needed], is_result[is_needed]
+        rows = past[np.searchsorted(past[:, TIME], edges[since], side="right") :]
+        before, sizes = _supports_by_window(tree, rows, edges[since:], miner, events)
+        now, then = tree[:, SUPPORT], before.sum(axis=1)
+        # If nothing has changed, each sequence with the pattern is this likely to be a present one.
+        present = miner.sequences / (miner.sequences + sizes.sum())
+        chance = bdtrc(now - 1, now + then, present)
+        is_result &= now / miner.sequences >= _LEAST_RISE * (before / sizes.clip(1)).max(axis=1)
+        is_result &= (chance <= 0.1) | (then == 0) if since else chance <= significance
+    evidence = xlogy(now, now / present) + xlogy(then, then / max(1 - present, 1e-9)) - xlogy(now + then, now + then)
+    nodes = _heads_of_families(tree, is_result, evidence, miner, events) if is_result.any() else {}
+    if not nodes:
+        return []
+    sequences = Sequences.of(miner.rows, miner.settings)
+    shown_by = containment(list(nodes), sequences, events, miner.timing)
+    return [
+        Rise(pattern, int(now[node]), float(then[node] / sizes.sum()), np.unique(sequences.first_rows[shown, ENTITY]))
+        for (pattern, node), shown in zip(nodes.items(), shown_by, strict=True)
+    ]
+
+
+def events_in(pattern: Sequence[Sequence[str]]) -> set[str]:
+    return {event for itemset in pattern for event in itemset}
+
+
+def _supports_by_window(tree: Ints, rows: Ints, edges: Ints, miner: Miner, events: Sequence[str]) -> tuple[Ints, Ints]:
+    """Each node's support in each window, and how many sequences each window has."""
+    sequences = Sequences.of(rows, miner.settings, breaks=np.searchsorted(edges, rows[:, TIME]))
+    window = np.searchsorted(edges, sequences.first_rows[:, TIME]) - 1
+    supports = tally(tree, sequences, events, miner.timing, window, np.ones_like(window))
+    return supports, np.bincount(window, minlength=supports.shape[1])
+
+
+def _heads_of_families(
+    tree: Ints, is_rising: Bools, evidence: Floats, miner: Miner, events: Sequence[str]
+) -> dict[Itemsets, int]:
+    """Take the strongest pattern, drop all that share an event with it, and repeat."""
+    singles = miner.tree[miner.tree[:, LENGTH] == 1]
+    rarity = {
+        events[code]: math.log(_COMMON * miner.sequences / support)
+        for code, support in singles[:, [LAST_EVENT, SUPPORT]].tolist()
+    }
+    patterns = patterns_of(tree, events)
+    left, heads = {patterns[node]: node for node in np.flatnonzero(is_rising).tolist()}, {}
+    while left:
+        strong = _NEARLY_AS_STRONG * evidence[list(left.values())].max()
+        head = max(
+            (pattern for pattern, node in left.items() if evidence[node] >= strong),
+            key=lambda each: (
+                math.fsum(rarity.get(event, 0) for itemset in each for event in itemset),
+                evidence[left[each]],
+                each,
+            ),
+        )
+        heads[head], taken = left[head], events_in(head)
+        left = {pattern: node for pattern, node in left.items() if taken.isdisjoint(events_in(pattern))}
+    return heads
