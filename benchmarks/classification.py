@@ -1,0 +1,69 @@
+"""Accuracy and time of classification by sequence. Run `python -m benchmarks.classification`.
+
+It reads the labelled sets, their folds and a random forest's accuracy from the folder in FOREWARN_DATA. Seconds are of
+one processor, for one fold. The paper's experiment times labelling alone, with and without a constraint on mining.
+"""
+
+import json
+import os
+from collections.abc import Mapping
+from pathlib import Path
+from time import process_time
+
+import numpy as np
+import pandas as pd
+
+from forewarn.arrays import Floats
+from forewarn.observations.files import read_files
+from forewarn.sequences.cases import Cases
+from forewarn.sequences.classifier import Score, train
+
+
+def cross_validate(cases: Cases, truth: pd.DataFrame, score: Score, options: Mapping[str, object]) -> Floats:
+    """Accuracy, seconds to train and seconds to label, as means over the folds."""
+    results = []
+    for fold in sorted(set(truth.fold)):
+        tested = (truth.fold == fold).to_numpy()
+        start = process_time()
+        scorer = train(cases[~tested], list(truth.label[~tested]), score, options)
+        trained = process_time()
+        labels = [verdict.label for verdict in scorer.classify(cases[tested])]
+        results.append(((truth.label[tested] == labels).mean(), trained - start, process_time() - trained))
+    return np.mean(results, axis=0)
+
+
+def commonest_event(cases: Cases) -> str:
+    return max(zip(cases.sequences.supports(len(cases.events)), cases.events, strict=True))[1]
+
+
+def main() -> None:
+    folder = Path(os.environ["FOREWARN_DATA"])
+    defaults, experiments = {}, {}
+    for task in json.loads((folder / "tasks.json").read_text())["classes"]:
+        name, cases = Path(task["file"]).name.partition(".")[0], Cases.of(read_files([folder / task["file"]]))
+        truth = pd.read_csv(folder / task["labels"], dtype=str).set_index("entity").loc[cases.entities]
+        if not defaults:
+            train(cases, list(truth.label), "weighted", {"max_length": 2})  # Loads the kernels.
+        accuracy, *seconds = cross_validate(cases, truth, "weighted", {})
+        constraints = {"none": {}, "length below 3": {"max_length": 2}}
+        constraints["contains the commonest event"] = {"contains": [commonest_event(cases)]}
+        for constraint, options in constraints.items():
+            experiments[constraint, name] = cross_validate(cases, truth, "paper", options)
+        defaults[name] = accuracy, task["forest"], experiments["none", name][0], sum(seconds)
+
+    table = pd.DataFrame(defaults, index=["default", "forest", "paper's score", "seconds"]).T
+    table.loc["mean"] = table.mean()
+    table.insert(2, "ratio", table.default / table.forest)
+    print(table.round(3).to_string())
+    paper = pd.DataFrame(experiments, index=["accuracy", "mining s", "labelling s"]).T.sort_index()
+    free = None
+    for constraint in constraints:
+        table = paper.loc[constraint].copy()
+        table.loc["mean"] = table.mean()
+        free = table if free is None else free
+        table["labelling saved %"] = (100 - 100 * table["labelling s"] / free["labelling s"]).round()
+        print(f"\nThe paper's score. Constraint: {constraint}\n{table.round(3).to_string()}")
+
+
+if __name__ == "__main__":
+    main()

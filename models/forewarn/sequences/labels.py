@@ -1,0 +1,71 @@
+"""The label of each entity, from a CSV file, a DataFrame or a mapping. Names stay text."""
+
+import csv
+import io
+from collections.abc import Iterator, Mapping
+from os import PathLike
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import pandas as pd
+
+from forewarn.errors import InputError, listed, quoted
+
+Labels: TypeAlias = pd.DataFrame | Mapping[Any, Any] | str | PathLike[str]
+
+_COLUMNS = "entity", "label"
+
+
+def read_labels(given: Labels) -> dict[str, str]:
+    """An entity whose label is blank is left out."""
+    labels: dict[str, str] = {}
+    for place, entity, label in _records(given):
+        if label and not entity:
+            raise InputError(f"{place}: the label {quoted(label)} has no entity.")
+        if label and labels.setdefault(entity, label) != label:
+            raise InputError(
+                f"{place}: {quoted(entity)} is labelled both {quoted(labels[entity])} and {quoted(label)}. Keep one."
+            )
+    return labels
+
+
+def _records(given: Labels) -> Iterator[tuple[str, str, str]]:
+    if isinstance(given, str | PathLike):
+        yield from _lines(Path(given))
+    elif isinstance(given, pd.DataFrame):
+        frame = given.reset_index() if "entity" in given.index.names and "entity" not in given else given
+        columns = (frame.iloc[:, place] for place in _find_columns(list(map(str, frame.columns)), "labels"))
+        for row, entity, label in zip(given.index, *columns, strict=True):
+            yield f"labels, row {quoted(row)}", _text(entity), _text(label)
+    else:
+        yield from (("labels", _text(entity), _text(label)) for entity, label in given.items())
+
+
+def _lines(path: Path) -> Iterator[tuple[str, str, str]]:
+    try:
+        text = path.read_text(encoding="utf-8-sig").lstrip("\n")
+        reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.partition("\n")[0].count))
+        entity, label = _find_columns(next(reader, []), str(path))
+        for cells in reader:
+            cells += [""] * (max(entity, label) + 1)
+            yield f"{path}, line {reader.line_num}", cells[entity].strip(), cells[label].strip()
+    except OSError as error:
+        raise InputError(f"{path}: {error.strerror}.") from None
+    except (UnicodeDecodeError, csv.Error):
+        raise InputError(f"{path}: this is not CSV in UTF-8. Save it as that.") from None
+
+
+def _find_columns(header: list[str], place: str) -> list[int]:
+    names = [name.strip().lower() for name in header]
+    for name in _COLUMNS:
+        if name not in names:
+            found = f", and has {listed(header)}" if header else ""
+            raise InputError(f"{place}: no column {name!r}. It needs 'entity' and 'label'{found}.")
+    return [names.index(name) for name in _COLUMNS]
+
+
+def _text(value: Any) -> str:
+    if pd.isna(value):
+        return ""
+    # One missing value turns a column of whole numbers into floats.
+    return str(int(value) if isinstance(value, float) and value.is_integer() else value).strip()
