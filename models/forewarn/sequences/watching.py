@@ -3,7 +3,6 @@
 It is fitted on the earlier runs and tried once on the later ones. The model holds exactly the score that was tried.
 """
 
-import math
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
@@ -18,7 +17,7 @@ from forewarn.limits import MAX_STEPS
 from forewarn.observations.rows import ENTITY, EVENT, TIME
 from forewarn.patterns.model import Model
 from forewarn.sequences.cases import Cases, Runs, spread_sample
-from forewarn.sequences.clues import MOST_CASES, by_length, choose_clues, presence, settings_of
+from forewarn.sequences.clues import MOST_CASES, by_length, choose_clues, length_of, presence, settings_of
 from forewarn.sequences.projection import UNTIMED, Timing
 from forewarn.sequences.settings import Itemsets, Mining
 
@@ -26,6 +25,7 @@ _MOST_SEQUENCES = 24
 _FEWEST_RUNS = 6
 _PENALTY = 0.1
 _PATIENCE = 3
+_SHORTLIST = 20
 _SIGNIFICANCE = 0.01
 _MOST_FALSE_ALARMS = 0.25
 
@@ -97,17 +97,20 @@ def _fit(runs: Cases, watched: Bools, settings: Mining) -> _Score | None:
     sample = runs[kept]
     clues, _ = choose_clues(sample, classes[kept], by_length(settings))
     found, scores = presence(clues, sample).astype(np.float64), []
+    # The best of so many clues gains this much by chance. Short ones have fewer rivals, so they cost less.
+    lengths = np.array([length_of(clue.pattern) for clue in clues], np.int64)
+    prices = 1 + np.log(np.cumsum(np.bincount(lengths))[lengths])
     # A negative weight helps only if its sequence comes early, which a fit on whole runs cannot see. So try both ways.
     for lowest in (0.0, -np.inf):
-        chosen, weights = _select(found, watched[kept], lowest)
+        chosen, weights = _select(found, prices, watched[kept], lowest)
         if (weights > 0).any():
             patterns = [clues[place].pattern for place in chosen]
             scores.append(_Score(patterns, weights, *_threshold(running_peaks(patterns, weights, runs), watched)))
     return max(scores, key=lambda score: score.quality, default=None)
 
 
-def _select(found: Floats, watched: Bools, lowest: float) -> tuple[Ints, Floats]:
-    """Add clues to a logistic regression. Each costs what the best of so many would gain by chance."""
+def _select(found: Floats, prices: Floats, watched: Bools, lowest: float) -> tuple[Ints, Floats]:
+    """Add clues to a logistic regression while they gain more than their prices. No weight is below `lowest`."""
     chosen: list[int] = []
     inputs = np.ones((1, len(watched)))
     weights, least_cost = _logistic(inputs, watched, lowest)
@@ -120,11 +123,16 @@ def _select(found: Floats, watched: Bools, lowest: float) -> tuple[Ints, Floats]
         shared = found @ (inputs * variance).T
         explained = (shared @ np.linalg.pinv(inputs * variance @ inputs.T) * shared).sum(axis=1)
         promise = found @ (watched - chance) / np.sqrt((found @ variance - explained).clip(0) + _PENALTY)
-        promise[chosen] = 0
-        best = int(np.argmax(np.abs(promise) if lowest < 0 else promise))
-        chosen, inputs = [*chosen, best], np.vstack((inputs, found[best]))
-        weights, loss = _logistic(inputs, watched, lowest)
-        if (cost := loss + len(chosen) * math.log(len(found))) < least_cost:
+        # Only a positive weight can raise an alert, so one comes first.
+        gains = (promise if chosen and lowest < 0 else promise.clip(0)) ** 2 / 2 - prices
+        gains[chosen] = -np.inf
+        # That test flatters rare clues, so it only draws up a shortlist.
+        shortlist = np.argsort(-gains, kind="stable")[: min(_SHORTLIST, len(found) - len(chosen))].tolist()
+        bound = lowest if chosen else 0.0
+        fits = {clue: _logistic(np.vstack((inputs, found[clue])), watched, bound) for clue in shortlist}
+        best = min(fits, key=lambda clue: fits[clue][1] + prices[clue])
+        chosen, inputs, (weights, loss) = [*chosen, best], np.vstack((inputs, found[best])), fits[best]
+        if (cost := loss + prices[chosen].sum()) < least_cost:
             kept, least_cost = weights[1:].round(2), cost
     return np.array(chosen[: len(kept)], np.int64)[kept != 0], kept[kept != 0]
 
