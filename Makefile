@@ -20,6 +20,8 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.flood
 	$(BIN)/python -m benchmarks.startup
 	$(BIN)/python -m benchmarks.relations
+	$(BIN)/python -m benchmarks.sequences
+	$(BIN)/python -m benchmarks.classification
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -88,7 +88,7 @@ def test_at_every_slide_the_tree_equals_brute_force(mining, seed, has_ties, most
     with patch.object(miner, "_MOST_CHURN", most_churn):
         for now in range(10, 46):
             before, inside = inside, (now - 15 < log.time // SECOND) & (log.time // SECOND <= now)
-            tree.slide(every[inside], every[inside != before], log.events)
+            tree.slide(every[inside], every[inside & ~before], every[before & ~inside], log.events)
             window = [row for row in rows if now - 15 < row[0] <= now]
             assert found(tree.frequent(log.events)) == reference.frequent(window, mining)
 

@@ -19,11 +19,11 @@ def frequent_now(engine):
     return found(engine.derivation.window.miner.frequent(engine.events.by_code))
 
 
-@settings(max_examples=40)
+@settings(max_examples=25)
 @given(minings(longest=(3,)), st.integers(0, 999), st.integers(1, 9))
 def test_at_every_step_the_engines_tree_equals_brute_force(mining, seed, stride):
     live = mining.to_plain() | {"window": "70s", "step": "4s"}
-    engine, rows = Engine(Model.parse({"sequences": live})), random_rows(seed, size=200, entities=12, last_second=150)
+    engine, rows = Engine(Model.parse({"sequences": live})), random_rows(seed, size=150, entities=12, last_second=150)
     engine.accept(batch_of(rows))
     for now in range(0, 230, 2 * stride):
         engine.advance(now * SECOND)

@@ -8,13 +8,16 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from forewarn.arrays import Bools, Ints
+from forewarn.arrays import Bools, Ints, offsets
+from forewarn.durations import FOREVER
 from forewarn.jit import kernel
 from forewarn.observations.rows import ENTITY, EVENT, TIME
 from forewarn.sequences.settings import Mining
 
 # Each of the two bit matrices may have this many words.
 _MOST_WORDS: Final = 1 << 23
+
+_NO_EDGES = np.empty(0, np.int64)
 
 
 class Sequences(NamedTuple):
@@ -24,18 +27,13 @@ class Sequences(NamedTuple):
     number: Ints
 
     @classmethod
-    def of(cls, rows: Ints, settings: Mining, breaks: Ints | None = None) -> "Sequences":
-        """`rows` are in time order. A sequence also ends wherever `breaks`, given for each row, changes."""
-        order = _by_entity(rows[:, ENTITY])
-        rows = rows.take(order, axis=0)
-        starts = np.diff(rows[:, ENTITY], prepend=-1) != 0
-        if settings.period:
-            starts[1:] |= np.diff(rows[:, TIME] // settings.period) != 0
-        if settings.burst is not None:
-            starts[1:] |= np.diff(rows[:, TIME]) > settings.burst
-        if breaks is not None:
-            starts[1:] |= np.diff(breaks[order]) != 0
-        return cls(rows, np.cumsum(starts) - 1)
+    def of(cls, rows: Ints, settings: Mining, edges: Ints = _NO_EDGES) -> "Sequences":
+        """`rows` are in time order. A sequence also ends at each time in `edges`."""
+        sequences = cls(np.empty((len(rows), 3), np.int64), np.empty(len(rows), np.int64))
+        places = offsets(np.bincount(rows[:, ENTITY]))
+        burst = FOREVER if settings.burst is None else settings.burst
+        _group(np.ascontiguousarray(rows), places, settings.period or 0, burst, edges, sequences)
+        return sequences
 
     @property
     def total(self) -> int:
@@ -43,7 +41,7 @@ class Sequences(NamedTuple):
 
     @property
     def first_rows(self) -> Ints:
-        return self.rows.compress(np.diff(self.number, prepend=-1), axis=0)
+        return self.rows.take(self.number.searchsorted(np.arange(self.total)), axis=0)
 
     def supports(self, events: int) -> Ints:
         """How many sequences have each event code."""
@@ -78,36 +76,59 @@ class Database(NamedTuple):
 
 def build_database(sequences: Sequences, item_of: Ints, items: int, may_index: bool) -> Database:
     """`item_of` gives each event code's item, or −1 to leave it out."""
-    item = item_of.take(sequences.rows[:, EVENT])
-    kept = np.flatnonzero(item >= 0)
-    item, time, sequence = item.take(kept), sequences.rows[kept, TIME], sequences.number.take(kept)
-    tied = (np.diff(time) == 0) & (np.diff(sequence) == 0)
-    if has_ties := bool(tied.any()):
-        instant = np.concatenate(([0], np.cumsum(~tied)))
-        order = np.unique(instant * items + item, return_index=True)[1]
-        item, time, sequence = item[order], time[order], sequence[order]
-        has_ties = len(order) > instant[-1] + 1
-    starts = np.flatnonzero(np.diff(sequence, prepend=-1))
-    item, time, sequence = (
-        np.insert(column, starts, first)
-        for column, first in ((item, -1), (time, time[starts] - 1), (sequence, sequence[starts]))
-    )
-    words = -(-items // 64) if may_index and items * len(item) < 64 * _MOST_WORDS else 0
-    later, places = (
-        np.zeros((words, len(item)), np.int64),
-        np.zeros((items if words else 0, len(item) // 64 + 2), np.int64),
-    )
-    database = Database(item, time, sequence, np.empty_like(item), np.empty_like(item), later, places, bool(has_ties))
+    item, time, sequence = np.empty((3, len(sequences.rows) + sequences.total), np.int64)
+    size, has_ties = _lay_out(sequences, item_of, np.full(items, -1), item, time, sequence)
+    words = -(-items // 64) if may_index and items * size < 64 * _MOST_WORDS else 0
+    later, places = np.zeros((words, size), np.int64), np.zeros((items if words else 0, size // 64 + 2), np.int64)
+    instant_end, sequence_end = np.empty((2, size), np.int64)
+    database = Database(item[:size], time[:size], sequence[:size], instant_end, sequence_end, later, places, has_ties)
     _fill(database)
     return database
 
 
-def _by_entity(entities: Ints) -> Ints:
-    """A stable order. NumPy sorts 16-bit keys in linear time."""
-    order = np.argsort(entities.astype(np.uint16), kind="stable")
-    if entities.max(initial=0) >> 16:
-        order = order[np.argsort((entities[order] >> 16).astype(np.uint16), kind="stable")]
-    return order
+@kernel
+def _group(rows: Ints, places: Ints, period: int, burst: int, edges: Ints, sequences: Sequences) -> None:
+    grouped = sequences.rows
+    for row in range(len(rows)):
+        place = places[rows[row, ENTITY]]
+        places[rows[row, ENTITY]] += 1
+        for column in range(3):
+            grouped[place, column] = rows[row, column]
+    number, edge = -1, 0
+    for row in range(len(rows)):
+        time, before = grouped[row, TIME], grouped[row - 1, TIME]
+        starts = row == 0 or grouped[row, ENTITY] != grouped[row - 1, ENTITY]
+        edge *= not starts
+        while edge < len(edges) and edges[edge] < time:
+            starts, edge = True, edge + 1
+        number += starts or time - before > burst or (period > 0 and time // period != before // period)
+        sequences.number[row] = number
+
+
+@kernel
+def _lay_out(
+    sequences: Sequences, item_of: Ints, seen_at: Ints, item: Ints, time: Ints, sequence: Ints
+) -> tuple[int, bool]:
+    """Return the number of positions, and whether any are simultaneous."""
+    size, instant, has_ties = 0, 0, False
+    for row in range(len(sequences.rows)):
+        new, at, number = item_of[sequences.rows[row, EVENT]], sequences.rows[row, TIME], sequences.number[row]
+        if new < 0:
+            continue
+        if size == 0 or sequence[size - 1] != number:
+            item[size], time[size], sequence[size] = -1, at - 1, number
+            size += 1
+        if time[size - 1] != at:
+            instant = size
+        if seen_at[new] != instant:
+            seen_at[new], place = instant, size
+            while place > instant and item[place - 1] > new:
+                item[place] = item[place - 1]
+                place -= 1
+            item[place], time[size], sequence[size] = new, at, number
+            has_ties |= size > instant
+            size += 1
+    return size, has_ties
 
 
 @kernel

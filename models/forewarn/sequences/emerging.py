@@ -34,11 +34,15 @@ _NEAR_MISSES = 4
 _COMMON = 0.5
 _NEARLY_AS_STRONG = 0.9
 
+# In standard deviations.
+_CLEARLY = 4
+
 
 class Rise(NamedTuple):
-    """The pattern that best stands for a family of overlapping ones, and the codes of the entities that show it."""
+    """The pattern that best stands for a family of overlapping ones, the family's events, and who shows it."""
 
     pattern: Itemsets
+    events: set[str]
     support: int
     past_share: float
     entities: Ints
@@ -67,20 +71,30 @@ def find_rises(miner: Miner, past: Ints, edges: Ints, events: Sequence[str], sig
     if not nodes:
         return []
     sequences = Sequences.of(miner.rows, miner.settings)
-    shown_by = containment(list(nodes), sequences, events, miner.timing)
-    return [
-        Rise(pattern, int(now[node]), float(then[node] / sizes.sum()), np.unique(sequences.first_rows[shown, ENTITY]))
-        for (pattern, node), shown in zip(nodes.items(), shown_by, strict=True)
-    ]
+    rises: list[Rise] = []
+    rest = np.ones(sequences.total, np.bool_)
+    for (pattern, node), shown in zip(
+        nodes.items(), containment(list(nodes), sequences, events, miner.timing), strict=True
+    ):
+        past_share, elsewhere = float(then[node] / sizes.sum()), int((shown & rest).sum())
+        expected = past_share * rest.sum()
+        # A sequence that is still spreading first shows as its parts, which rise only where the strongest does.
+        if rises and elsewhere < max(FEWEST_SEQUENCES, expected + _CLEARLY * math.sqrt(expected)):
+            rises[-1].events.update(_events_in(pattern))
+            continue
+        entities = np.unique(sequences.first_rows[shown, ENTITY])
+        rises.append(Rise(pattern, _events_in(pattern), int(now[node]), past_share, entities))
+        rest &= ~shown
+    return rises
 
 
-def events_in(pattern: Sequence[Sequence[str]]) -> set[str]:
+def _events_in(pattern: Sequence[Sequence[str]]) -> set[str]:
     return {event for itemset in pattern for event in itemset}
 
 
 def _supports_by_window(tree: Ints, rows: Ints, edges: Ints, miner: Miner, events: Sequence[str]) -> tuple[Ints, Ints]:
     """Each node's support in each window, and how many sequences each window has."""
-    sequences = Sequences.of(rows, miner.settings, breaks=np.searchsorted(edges, rows[:, TIME]))
+    sequences = Sequences.of(rows, miner.settings, edges)
     window = np.searchsorted(edges, sequences.first_rows[:, TIME]) - 1
     supports = tally(tree, sequences, events, miner.timing, window, np.ones_like(window))
     return supports, np.bincount(window, minlength=supports.shape[1])
@@ -107,6 +121,6 @@ def _heads_of_families(
                 each,
             ),
         )
-        heads[head], taken = left[head], events_in(head)
-        left = {pattern: node for pattern, node in left.items() if taken.isdisjoint(events_in(pattern))}
+        heads[head], taken = left[head], _events_in(head)
+        left = {pattern: node for pattern, node in left.items() if taken.isdisjoint(_events_in(pattern))}
     return heads

@@ -72,7 +72,7 @@ class _Growth(NamedTuple):
 def grow(
     database: Database, event_of: Ints, timing: Timing, pruning: Pruning, earlier: Earlier, threshold: int, floor: int
 ) -> tuple[Ints, int]:
-    """Return a tree with every child of a frequent node that has `floor` support, and the final threshold."""
+    """Return a tree of every pattern that has `floor` support, and the final threshold."""
     sequences, items, room = np.count_nonzero(database.item < 0), len(event_of), 4
     longest = min(pruning.max_length, int((database.sequence_end - np.arange(len(database.item))).max(initial=0)))
     while True:
@@ -124,7 +124,7 @@ def _grow(database: Database, space: Projections, pruning: Pruning, earlier: Ear
                     tree[level[_NODES], column] = earlier.tree[node, column]
                 _keep_node(growth, pruning.max_patterns)
             continue
-        node, is_grown = level[_NODES], support >= level[_THRESHOLD] and depth + 1 < pruning.max_length
+        node, is_grown = level[_NODES], depth + 1 < pruning.max_length
         tree[node, LENGTH], tree[node, LAST_EVENT], tree[node, JOINS] = (
             depth + 1,
             growth.event_of[extension >> 1],
@@ -140,7 +140,7 @@ def _grow(database: Database, space: Projections, pruning: Pruning, earlier: Ear
             ) >= len(children):
                 return False
             depth += 1
-            path[depth, _TOP] = extend(database, space, low, high, extension)
+            path[depth, _TOP] = extend(database, space, low, high, extension, not is_grown)
             _list_children(database, space, earlier, growth, depth, old)
     return True
 

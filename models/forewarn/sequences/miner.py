@@ -12,7 +12,7 @@ import numpy as np
 
 from forewarn.arrays import Bools, Ints
 from forewarn.observations.batch import NO_EVENT, Batch
-from forewarn.observations.rows import ENTITY, TIME, rows_of_batch
+from forewarn.observations.rows import ENTITY, EVENT, TIME, rows_of_batch
 from forewarn.sequences.constraints import Constraints
 from forewarn.sequences.database import Sequences, build_database
 from forewarn.sequences.growth import Earlier, above_floor, grow
@@ -36,7 +36,10 @@ from forewarn.sequences.tree import (
 _MOST_CHURN = 0.05
 
 # A node with this share of the threshold is nearly frequent.
-_NEARLY = 0.75
+_NEARLY = 0.85
+
+_KEYS = 1 << 20
+_SAMPLED_ROWS = 2_000
 
 _NO_TREE = np.empty((0, WIDTH), np.int64)
 
@@ -75,32 +78,39 @@ class Miner:
         self.sequences, self._has_border = sequences.total, with_border
         self._grow(sequences, events, _NO_TREE, np.empty(0, np.bool_))
 
-    def slide(self, rows: Ints, moved: Ints, events: Sequence[str]) -> None:
-        """Change to `rows`, which differ from the last only by the `moved` rows, that came or went."""
-        before, after = self._touched(self.rows, moved), self._touched(rows, moved)
-        is_calm = len(before) + len(after) <= 2 * _MOST_CHURN * len(rows)
+    def slide(self, rows: Ints, came: Ints, left: Ints, events: Sequence[str]) -> None:
+        """Change to `rows`, which differ from the last only by some of those in `came` and `left`."""
+        is_calm = len(came) + len(left) <= _MOST_CHURN * len(rows)
+        if is_calm:
+            is_touched = np.zeros(_KEYS, np.bool_)
+            is_touched[self._keys(came)] = is_touched[self._keys(left)] = True
+            sample = rows[:: len(rows) // _SAMPLED_ROWS + 1]
+            is_calm = np.count_nonzero(is_touched[self._keys(sample)]) <= _MOST_CHURN * len(sample)
         if not (is_calm and self._has_border):
             self.mine(rows, events, with_border=is_calm)
             return
+        before, after = (each.compress(is_touched.take(self._keys(each)), axis=0) for each in (self.rows, rows))
         old, new = Sequences.of(before, self.settings), Sequences.of(after, self.settings)
         lost, gained = (
             supports(self.tree, self.constraints.useful(each, events), events, self.timing) for each in (old, new)
         )
         gained[0] = new.total
-        self.rows, self.sequences = rows, self.sequences + new.total - old.total
         tree = self.tree.copy()
         tree[1:, SUPPORT] += (gained - lost)[1:]
-        # At worst, every changed sequence that has a node has gained its best hidden child.
+        # At worst, every changed sequence that has a node has gained its best hidden child. If all that came is later
+        # than what was there, the child's last event is among it.
+        if not len(came) or not len(self.rows) or came[:, TIME].min() > self.rows[-1, TIME]:
+            gained = np.minimum(gained, np.bincount(came[:, EVENT]).max(initial=0))
         tree[:, HIDDEN] += gained
+        self.rows, self.sequences = rows, self.sequences + new.total - old.total
         self.threshold, floor = self._levels()
         self.tree = tree = above_floor(tree, floor)
         is_frequent = (tree[:, SUPPORT] >= self.threshold) | (tree[:, LENGTH] == 0)
-        may_miss = (
-            is_frequent & (tree[:, HIDDEN] >= self.threshold) & (tree[:, LENGTH] != (self.settings.max_length or -1))
-        )
-        if may_miss.any() or np.count_nonzero(is_frequent) > self.settings.max_patterns:
-            may_miss[0] = True
-            self._grow(Sequences.of(rows, self.settings), events, tree, with_ancestors(tree, may_miss))
+        hidden = tree[:, HIDDEN] * (tree[:, LENGTH] != (self.settings.max_length or -1))
+        if (hidden[is_frequent] >= self.threshold).any() or np.count_nonzero(is_frequent) > self.settings.max_patterns:
+            # Laying the whole window out is the main cost, so the nodes that would soon need it are grown too.
+            is_stale = (2 * hidden >= self.threshold + floor - 1) | (tree[:, LENGTH] == 0)
+            self._grow(Sequences.of(rows, self.settings), events, tree, with_ancestors(tree, is_stale))
 
     def frequent(self, events: Sequence[str], closed: bool = False) -> Frequent:
         """The patterns that have the support asked for, and satisfy every constraint."""
@@ -141,14 +151,10 @@ class Miner:
         # A capped tree has no border to correct from.
         self._has_border &= self.threshold == threshold
 
-    def _touched(self, rows: Ints, moved: Ints) -> Ints:
-        """The rows of every sequence that `moved` may belong to."""
-
-        def keys(some: Ints) -> Ints:
-            # Two periods with one key only make for a few more rows.
-            return some[:, ENTITY] ^ (some[:, TIME] // self.settings.period << 20 if self.settings.period else 0)
-
-        return rows.compress(np.isin(keys(rows), keys(moved)), axis=0)
+    def _keys(self, rows: Ints) -> Ints:
+        """Rows that may be in one sequence have one key. Two sequences with one key only make for a few more rows."""
+        period = self.settings.period
+        return (rows[:, ENTITY] + (rows[:, TIME] // period * 40_503 if period else 0)) & (_KEYS - 1)
 
 
 def rows_of(log: Batch) -> Ints:

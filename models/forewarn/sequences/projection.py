@@ -57,11 +57,14 @@ class Projections(NamedTuple):
 
 
 @kernel
-def extend(database: Database, space: Projections, low: int, high: int, extension: int) -> int:
-    """Write a longer pattern's projection just above its parent's, which is from `low` to `high`. Return its top."""
+def extend(database: Database, space: Projections, low: int, high: int, extension: int, is_leaf: bool) -> int:
+    """Write a longer pattern's projection just above its parent's, which is from `low` to `high`. Return its top.
+
+    Of a leaf's, only the sequences need be right.
+    """
     wanted, joins, top, entry = extension >> 1, extension & 1, high, low
     if len(database.later) and not database.has_ties:
-        return high if joins else _extend_first_ends(database, space.ends, low, high, wanted)
+        return high if joins else _extend_first_ends(database, space.ends, low, high, wanted, is_leaf)
     ends, starts = space.ends, space.starts
     is_timed = space.timing.max_gap < FOREVER or space.timing.max_duration < FOREVER
     while entry < high:
@@ -73,7 +76,7 @@ def extend(database: Database, space: Projections, low: int, high: int, extensio
                 is_first = top == high or database.sequence[ends[top - 1]] != database.sequence[position]
                 ends[top], starts[top] = position, min(starts[entry], database.time[position])
                 top += is_first | is_timed | (database.instant_end[position] > position + 1)
-                if not is_timed and not database.has_ties:
+                if is_leaf or not (is_timed or database.has_ties):
                     break
             position += 1
         entry = following
@@ -154,14 +157,14 @@ def _first_after(times: Ints, low: int, high: int, time: int) -> int:
 
 
 @kernel
-def _extend_first_ends(database: Database, ends: Ints, low: int, high: int, item: int) -> int:
+def _extend_first_ends(database: Database, ends: Ints, low: int, high: int, item: int, is_leaf: bool) -> int:
     """With one end a sequence there is nothing to decide, so these loops have no branch to mispredict."""
     # Unsigned indices spare the check for negative ones.
     later, places, kept, top = database.later[item >> 6], database.places[item], ends[high:], 0
     for position in ends[low:high]:
         kept[np.uint64(top)] = position
         top += later[np.uint64(position)] >> (item & 63) & 1
-    for entry in range(top):
+    for entry in range(0 if is_leaf else top):
         kept[entry] = _next_place(places, kept[entry] + 1, FOREVER)
     return high + top
 

@@ -126,7 +126,7 @@ def _tally(
     while node < len(tree):
         length = tree[node, LENGTH]
         extension = 2 * item_of[tree[node, LAST_EVENT]] + tree[node, JOINS]
-        tops[length + 1] = extend(database, space, tops[length - 1], tops[length], extension)
+        tops[length + 1] = extend(database, space, tops[length - 1], tops[length], extension, ends[node] == node + 1)
         counted = -1
         for entry in range(tops[length], tops[length + 1]):
             sequence = database.sequence[space.ends[entry]]

@@ -15,7 +15,7 @@ from forewarn.arrays import Ints, State
 from forewarn.durations import FOREVER, NEVER
 from forewarn.observations.batch import NO_EVENT
 from forewarn.observations.rows import ENTITY, EVENT, READINGS, TIME
-from forewarn.sequences.emerging import FEWEST_SEQUENCES, Rise, events_in, find_rises
+from forewarn.sequences.emerging import FEWEST_SEQUENCES, Rise, find_rises
 from forewarn.sequences.miner import Miner
 from forewarn.sequences.recent_rows import RecentRows
 from forewarn.sequences.settings import LiveMining
@@ -116,8 +116,8 @@ class Window:
         left = old[: np.searchsorted(old[:, TIME], self.start, side="right")]
         # A window that was cut short may also reach further back than it did.
         came = (new[:, TIME] >= self._unmined) | (new[:, TIME] < (old[0, TIME] if len(old) else NEVER))
-        if len(moved := np.concatenate([left, new.compress(came, axis=0)])):
-            self.miner.slide(new, moved, events)
+        if len(left) or came.any():
+            self.miner.slide(new, new.compress(came, axis=0), left, events)
         self._unmined, self._is_stale = FOREVER, False
 
     def _past_edges(self) -> Ints:
@@ -147,6 +147,7 @@ class Window:
             names = sorted(entities[code] for code in rise.entities.tolist())
             emergence = {
                 "pattern": [list(itemset) for itemset in rise.pattern],
+                "events": sorted(rise.events),
                 "since": self.end,
                 "last_seen": self.end,
                 "support": rise.support,
@@ -155,12 +156,14 @@ class Window:
                 "entities": names[:ENTITIES_LISTED],
             }
             for place, known in enumerate(self.emergences):
-                if known["last_seen"] >= self.start and not events_in(known["pattern"]).isdisjoint(
-                    events_in(rise.pattern)
-                ):
+                if known["last_seen"] >= self.start and not rise.events.isdisjoint(known["events"]):
                     # It is described at its height.
                     best = emergence if rise.support >= known["support"] else known
-                    self.emergences[place] = best | {"since": known["since"], "last_seen": self.end}
+                    self.emergences[place] = best | {
+                        "since": known["since"],
+                        "last_seen": self.end,
+                        "events": sorted(rise.events.union(known["events"])),
+                    }
                     break
             else:
                 self.emergences = [*self.emergences, emergence][-EMERGENCES_KEPT:]
