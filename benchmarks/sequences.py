@@ -96,9 +96,8 @@ def live(seed: int) -> None:
     engine, memory, longest = run_engine(stream.in_time_order(), {"window": "60s"})
     print(f"resident MB after 20, 60 and 100 windows: {[memory[len(memory) * at // 110] for at in (20, 60, 100)]}")
     for each in engine.derivation.window.emergences if engine.derivation.window else ():
-        print(
-            f"emerged {(each['since'] - planted_from) / SECOND:.0f} s after planting began: {each['pattern']}, in {each['support']}"
-        )
+        after = (each["since"] - planted_from) / SECOND
+        print(f"emerged {after:.0f} s after planting began: {each['pattern']}, in {each['support']}")
     print(f"longest pause, 60 s window: {longest:.3f} s")
     print(f"longest pause, default 1h window (full): {run_engine(stream.in_time_order(), {})[2]:.3f} s")
 
@@ -107,7 +106,7 @@ def run_engine(stream: Batch, settings: dict[str, str]) -> tuple[Engine, list[in
     engine, memory, longest = Engine(Model.parse({"sequences": settings})), [], 0.0
     for start in range(0, len(stream), 3_000):
         engine.accept(batch := stream[start : start + 3_000])
-        longest = max(longest, cpu_seconds(lambda: engine.advance(int(batch.time[-1]) - 1)))  # noqa: B023
+        longest = max(longest, cpu_seconds(lambda: engine.advance(int(batch.time[-1]) - 1)))
         memory.append(int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGE_SIZE") >> 20)
     return engine, memory, longest
 

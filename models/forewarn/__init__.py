@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from forewarn.errors import InputError
 
 if TYPE_CHECKING:
+    from forewarn.api.classifying import classify, watch_runs
     from forewarn.api.mining import mine_relations, mine_sequences, mine_signatures
     from forewarn.api.warning import backtest, explain, learn, replay
     from forewarn.patterns.model import Model
@@ -14,12 +15,14 @@ __all__ = [
     "InputError",
     "Model",
     "backtest",
+    "classify",
     "explain",
     "learn",
     "mine_relations",
     "mine_sequences",
     "mine_signatures",
     "replay",
+    "watch_runs",
 ]
 
 
@@ -27,7 +30,7 @@ def __getattr__(name: str) -> object:
     # The verbs bring in Numba, Arrow and pandas, which `forewarn --help` cannot afford.
     if name not in __all__:
         raise AttributeError(f"module 'forewarn' has no attribute {name!r}")
-    homes = {"Model": "patterns.model", "mine": "api.mining"}
+    homes = {"Model": "patterns.model", "mine": "api.mining", "classify": "api.classifying", "watch": "api.classifying"}
     return getattr(import_module(f"forewarn.{homes.get(name.partition('_')[0], 'api.warning')}"), name)
 
 

@@ -9,7 +9,7 @@ import typer
 
 from forewarn.errors import InputError
 from forewarnd import logs
-from forewarnd.cli import mining, offline, running, sequences
+from forewarnd.cli import classifying, mining, offline, running, sequences
 from forewarnd.cli.output import printable
 
 app = typer.Typer(
@@ -21,6 +21,7 @@ for command in (
     offline.backtest,
     offline.replay,
     offline.explain,
+    classifying.classify,
     running.check,
     running.run,
 ):

@@ -72,6 +72,7 @@ def find_rises(miner: Miner, past: Ints, edges: Ints, events: Sequence[str], sig
         return []
     sequences = Sequences.of(miner.rows, miner.settings)
     rises: list[Rise] = []
+    showing: list[Bools] = []
     rest = np.ones(sequences.total, np.bool_)
     for (pattern, node), shown in zip(
         nodes.items(), containment(list(nodes), sequences, events, miner.timing), strict=True
@@ -80,10 +81,11 @@ def find_rises(miner: Miner, past: Ints, edges: Ints, events: Sequence[str], sig
         expected = past_share * rest.sum()
         # A sequence that is still spreading first shows as its parts, which rise only where the strongest does.
         if rises and elsewhere < max(FEWEST_SEQUENCES, expected + _CLEARLY * math.sqrt(expected)):
-            rises[-1].events.update(_events_in(pattern))
+            rises[int(np.argmax([(shown & other).sum() for other in showing]))].events.update(_events_in(pattern))
             continue
         entities = np.unique(sequences.first_rows[shown, ENTITY])
         rises.append(Rise(pattern, _events_in(pattern), int(now[node]), past_share, entities))
+        showing.append(shown)
         rest &= ~shown
     return rises
 

@@ -85,7 +85,7 @@ class Miner:
             is_touched = np.zeros(_KEYS, np.bool_)
             is_touched[self._keys(came)] = is_touched[self._keys(left)] = True
             sample = rows[:: len(rows) // _SAMPLED_ROWS + 1]
-            is_calm = np.count_nonzero(is_touched[self._keys(sample)]) <= _MOST_CHURN * len(sample)
+            is_calm = int(is_touched[self._keys(sample)].sum()) <= _MOST_CHURN * len(sample)
         if not (is_calm and self._has_border):
             self.mine(rows, events, with_border=is_calm)
             return
