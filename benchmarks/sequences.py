@@ -58,6 +58,11 @@ def slides(stream: Batch, settings: Mining, size: int, by: int, afresh: bool = F
 
 def against_spmf(seed: int) -> None:
     folder, stream = Path(os.environ["FOREWARN_DATA"]) / "sequences", standard_stream(seed, 2 * WINDOW)
+
+    def times_of(log: Batch, settings: Mining, name: str) -> tuple[float, float]:
+        sliding = slides(stream, settings, WINDOW, WINDOW // 100) if name == "standard" else 0
+        return cpu_seconds(lambda: mine(log, settings)), sliding
+
     for name, log, support in (
         ("SIGN", read_files([folder / "sign.spmf.gz"]), 0.1),
         ("LEVIATHAN", read_files([folder / "leviathan.spmf.gz"]), 0.02),
@@ -66,14 +71,12 @@ def against_spmf(seed: int) -> None:
     ):
         settings = Mining.parse({"support": support})
         patterns = len(mine(log, settings).patterns)
-        ours = min(cpu_seconds(lambda: mine(log, settings)) for _ in range(4))  # noqa: B023
+        # The peer's time is its best of four, and so is ours: two runs on each side of the peer's.
+        before = [times_of(log, settings, name) for _ in range(2)]
         algorithm, theirs = peer(log, support, patterns)
-        print(
-            f"{name}: {patterns:,} patterns in {ours:.3f} s; {algorithm} {theirs:.2f} s; {theirs / ours:.1f}x",
-            flush=True,
-        )
-    sliding = min(slides(stream, settings, WINDOW, WINDOW // 100) for _ in range(4))
-    print(f"sliding the standard window by 1%: {sliding:.4f} s; {theirs / sliding:.1f}x")
+        ours, sliding = np.min([*before, *(times_of(log, settings, name) for _ in range(2))], axis=0)
+        print(f"{name}: {patterns:,} patterns in {ours:.3f} s; {algorithm} {theirs:.2f} s; {theirs / ours:.1f}x")
+    print(f"sliding the standard window by 1%: {sliding:.4f} s; {theirs / sliding:.1f}x", flush=True)
 
 
 def incremental(seed: int) -> None:

@@ -35,7 +35,9 @@ _DIGEST = _digest_of_kernels()
 def kernel(function: _Function) -> _Function:
     """Compile on first use."""
     function.__qualname__ += f"_{_DIGEST}"
-    compiled = numba.njit(nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True)(function)
+    compiled = numba.njit(nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)(
+        function
+    )
     try:
         compiled.enable_caching()
     except RuntimeError:

@@ -61,7 +61,8 @@ class Database(NamedTuple):
     Each sequence starts with an empty position, whose item is −1: where the empty pattern ends.
 
     It may also be *indexed*, by two bit matrices. `later[word, position]` has the items of the sequence's later
-    instants, and `places[item]` has the item's positions.
+    instants, and `places[item]` has the item's positions. With ties each has a second half: the later items of the same
+    instant, and the item's positions that have any.
     """
 
     item: Ints
@@ -78,8 +79,9 @@ def build_database(sequences: Sequences, item_of: Ints, items: int, may_index: b
     """`item_of` gives each event code's item, or −1 to leave it out."""
     item, time, sequence = np.empty((3, len(sequences.rows) + sequences.total), np.int64)
     size, has_ties = _lay_out(sequences, item_of, np.full(items, -1), item, time, sequence)
-    words = -(-items // 64) if may_index and items * size < 64 * _MOST_WORDS else 0
-    later, places = np.zeros((words, size), np.int64), np.zeros((items if words else 0, size // 64 + 2), np.int64)
+    halves = (1 + has_ties) * (may_index and (1 + has_ties) * items * size < 64 * _MOST_WORDS)
+    later = np.zeros((halves * -(-items // 64), size), np.int64)
+    places = np.zeros((halves * items, size // 64 + 2), np.int64)
     instant_end, sequence_end = np.empty((2, size), np.int64)
     database = Database(item[:size], time[:size], sequence[:size], instant_end, sequence_end, later, places, has_ties)
     _fill(database)
@@ -141,16 +143,21 @@ def _count_events(rows: Ints, number: Ints, last_seen_in: Ints, supports: Ints) 
 
 @kernel
 def _fill(database: Database) -> None:
-    item, later = database.item, database.later
+    item, later, places = database.item, database.later, database.places
+    words = len(later) >> database.has_ties
     for position in range(len(item) - 1, -1, -1):
         following = position + 1
         goes_on = following < len(item) and item[following] >= 0
         database.sequence_end[position] = database.sequence_end[following] if goes_on else following
         is_tied = goes_on and database.time[following] == database.time[position]
         database.instant_end[position] = database.instant_end[following] if is_tied else following
-        if goes_on and len(later):
-            for word in range(len(later)):
-                later[word, position] = later[word, following]
-            for other in range(following, following if is_tied else database.instant_end[following]):
-                later[item[other] >> 6, position] |= 1 << (item[other] & 63)
-            database.places[item[following], following >> 6] |= 1 << (following & 63)
+        if not (goes_on and len(later)):
+            continue
+        for word in range(words):
+            later[word, position] = later[word, following]
+            if database.has_ties:
+                later[word + words * is_tied, position] |= later[words + word, following]
+        later[(item[following] >> 6) + words * is_tied, position] |= 1 << (item[following] & 63)
+        places[item[following], following >> 6] |= 1 << (following & 63)
+        if is_tied:
+            places[len(places) // 2 + item[position], position >> 6] |= 1 << (position & 63)

@@ -169,16 +169,11 @@ def _list_children(
     first = path[depth - 1, _END_OF_CHILDREN] if depth else 0
     found = growth.children[first:]
     count = 0
-    if not len(database.later):
-        count = count_by_scanning(database, space, low, high, 0, found)
-    else:
-        # Without bounds on time, only what follows the parent can follow the child.
-        for sibling in range(path[depth - 1, _FIRST_CHILD], first) if depth else range(len(growth.event_of)):
-            found[count, _EXTENSION] = growth.children[sibling, _EXTENSION] if depth else 2 * sibling
-            count += 1 - (found[count, _EXTENSION] & 1)
+    if len(database.later):
+        count = _list_candidates(growth, depth, database.has_ties, found)
         count_by_index(database, space, low, high, found[:count])
-    if database.has_ties:
-        count += count_by_scanning(database, space, low, high, 1, found[count:])
+    for joins in range(0 if len(database.later) else 1 + database.has_ties):
+        count += count_by_scanning(database, space, low, high, joins, found[count:])
     _note_old_children(earlier, growth.old_node_of, old, True)
     kept = 0
     for row in range(count):
@@ -192,6 +187,22 @@ def _list_children(
     _note_old_children(earlier, growth.old_node_of, old, False)
     path[depth, _FIRST_CHILD] = path[depth, _NEXT_CHILD] = first
     path[depth, _END_OF_CHILDREN] = first + kept
+
+
+@kernel
+def _list_candidates(growth: _Growth, depth: int, has_ties: bool, found: Ints) -> int:
+    """Without bounds on time, a node can only be extended by what extends its parent."""
+    if depth == 0:
+        for item in range(len(growth.event_of)):
+            found[item, _EXTENSION] = 2 * item
+        return len(growth.event_of)
+    parent, count = growth.path[depth - 1], 0
+    own = growth.children[parent[_NEXT_CHILD] - 1, _EXTENSION]
+    for joins in range(1 + has_ties):
+        for sibling in growth.children[parent[_FIRST_CHILD] : parent[_END_OF_CHILDREN], _EXTENSION]:
+            found[count, _EXTENSION] = sibling | joins
+            count += (sibling & 1 == own & 1 and sibling > own) if joins else sibling & 1 == 0
+    return count
 
 
 @kernel

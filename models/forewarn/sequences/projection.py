@@ -62,23 +62,20 @@ def extend(database: Database, space: Projections, low: int, high: int, extensio
 
     Of a leaf's, only the sequences need be right.
     """
+    if len(database.later):
+        return _extend_by_index(database, space, low, high, extension, is_leaf)
     wanted, joins, top, entry = extension >> 1, extension & 1, high, low
-    if len(database.later) and not database.has_ties:
-        return high if joins else _extend_first_ends(database, space.ends, low, high, wanted, is_leaf)
     ends, starts = space.ends, space.starts
     is_timed = space.timing.max_gap < FOREVER or space.timing.max_duration < FOREVER
     while entry < high:
-        position, last, following = _reach(database, space, entry, high, joins)
-        while position < last:
-            if len(database.later) and not joins:
-                position = _next_place(database.places[wanted], position, last)
-            if position < last and database.item[position] == wanted:
+        first, last, following = _reach(database, space, entry, high, joins)
+        for position in range(first, last):
+            if database.item[position] == wanted:
                 is_first = top == high or database.sequence[ends[top - 1]] != database.sequence[position]
                 ends[top], starts[top] = position, min(starts[entry], database.time[position])
                 top += is_first | is_timed | (database.instant_end[position] > position + 1)
                 if is_leaf or not (is_timed or database.has_ties):
                     break
-            position += 1
         entry = following
     return top
 
@@ -104,21 +101,41 @@ def count_by_scanning(database: Database, space: Projections, low: int, high: in
 
 @kernel
 def count_by_index(database: Database, space: Projections, low: int, high: int, found: Ints) -> None:
-    """Fill in the supports of the extensions in `found`, which are in order, and none of which joins."""
-    gathered, ends, word = space.gathered[: high - low], space.ends[low:high], -1
+    """Fill in the supports of the extensions in `found`, which are in order of kind and item."""
+    ends, gathered, word, size = space.ends[low:high], space.gathered, -1, high - low
     for row in range(len(found)):
-        item = found[row, 0] >> 1
-        if item >> 6 != word:
-            word = item >> 6
-            later = database.later[word]
-            for entry in range(len(ends)):
-                gathered[entry] = later[np.uint64(ends[entry])]
-            for entry in range(1, len(ends) if database.has_ties else 0):
-                gathered[entry] *= database.sequence[ends[entry]] != database.sequence[ends[entry - 1]]
-        support = 0
-        for entry in range(len(gathered)):
-            support += gathered[entry] >> (item & 63) & 1
+        extension = found[row, 0]
+        if _word_of(database, extension) != word:
+            word = _word_of(database, extension)
+            size = _gather(database, database.later[word], ends, gathered)
+        masks, support = gathered[:size], 0
+        for sequence in range(size):
+            support += masks[sequence] >> (extension >> 1 & 63) & 1
         found[row, 1] = support
+
+
+@kernel
+def _word_of(database: Database, extension: int) -> int:
+    return (extension >> 7) + (extension & 1) * (len(database.later) // 2)
+
+
+# The loops below avoid branches, which would be mispredicted. Unsigned indices spare the check for negative ones.
+
+
+@kernel
+def _gather(database: Database, later: Ints, ends: Ints, gathered: Ints) -> int:
+    """Put together the masks of each sequence's ends. Return the number of sequences."""
+    if not database.has_ties:
+        for entry in range(len(ends)):
+            gathered[entry] = later[np.uint64(ends[entry])]
+        return len(ends)
+    count, mask, last = 0, 0, -1
+    for position in ends:
+        sequence = database.sequence[np.uint64(position)]
+        count += sequence != last
+        mask = mask * (sequence == last) | later[np.uint64(position)]
+        gathered[np.uint64(count - 1)], last = mask, sequence
+    return count
 
 
 @kernel
@@ -157,25 +174,50 @@ def _first_after(times: Ints, low: int, high: int, time: int) -> int:
 
 
 @kernel
-def _extend_first_ends(database: Database, ends: Ints, low: int, high: int, item: int, is_leaf: bool) -> int:
-    """With one end a sequence there is nothing to decide, so these loops have no branch to mispredict."""
-    # Unsigned indices spare the check for negative ones.
-    later, places, kept, top = database.later[item >> 6], database.places[item], ends[high:], 0
-    for position in ends[low:high]:
-        kept[np.uint64(top)] = position
-        top += later[np.uint64(position)] >> (item & 63) & 1
-    for entry in range(0 if is_leaf else top):
-        kept[entry] = _next_place(places, kept[entry] + 1, FOREVER)
+def _extend_by_index(database: Database, space: Projections, low: int, high: int, extension: int, is_leaf: bool) -> int:
+    item, joins, ends = extension >> 1, extension & 1, space.ends[high:]
+    if joins and not database.has_ties:
+        return high
+    # Only a sequence's first end leads to a later itemset, but then every instant that other events could join counts.
+    fans_out = database.has_ties and not joins and not is_leaf
+    later, kept, count = database.later[_word_of(database, extension)], space.gathered if fans_out else ends, 0
+    for position in space.ends[low:high]:
+        kept[np.uint64(count)] = position
+        count += later[np.uint64(position)] >> (item & 63) & 1
+    places = database.places[item]
+    if not fans_out:
+        for entry in range(0 if is_leaf else count):
+            kept[entry] = _next_place(places, kept[entry] + 1)
+        return high + count
+    joinable, top, last = database.places[len(database.places) // 2 + item], 0, 0
+    for position in kept[:count]:
+        if position < last:
+            continue
+        first, last = _next_place(places, database.instant_end[position]), database.sequence_end[position]
+        ends[np.uint64(top)] = first
+        top += 1
+        for start in range(first + 1, last, 64):
+            ahead = _bits_from(joinable, start) & ~(-2 << min(last - start - 1, 63))
+            while ahead:
+                ends[np.uint64(top)] = start + trailing_zeros(ahead)
+                ahead &= ahead - 1
+                top += 1
     return high + top
 
 
 @kernel
-def _next_place(places: Ints, position: int, last: int) -> int:
-    """The first set bit from `position` on, or some place from `last` on."""
+def _next_place(places: Ints, position: int) -> int:
+    """The first set bit from `position` on. There must be one."""
     while True:
-        word, shift = np.uint64(position >> 6), position & 63
-        # The 64 positions from here on, without the sign bits that the first shift drags in.
-        ahead = (places[word] >> shift & ~(-2 << (63 - shift))) | places[word + np.uint64(1)] << 1 << (63 - shift)
+        ahead = _bits_from(places, position)
         position += trailing_zeros(ahead)
-        if ahead or position >= last:
+        if ahead:
             return position
+
+
+@kernel
+def _bits_from(places: Ints, position: int) -> int:
+    word, shift = np.uint64(position >> 6), position & 63
+    # The first shift drags in sign bits, which are masked off.
+    bits: int = (places[word] >> shift & ~(-2 << (63 - shift))) | places[word + np.uint64(1)] << 1 << (63 - shift)
+    return bits
