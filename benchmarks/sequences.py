@@ -84,7 +84,8 @@ def incremental(seed: int) -> None:
     stream, settings = standard_stream(seed, 600_000), Mining.parse({"support": 0.05, "max_length": 4})
     stream = replace(stream, entity=np.random.default_rng(seed).integers(20 * ENTITIES, size=len(stream)))
     for by in (40, 200, 400, 4_000):
-        took, afresh = (min(slides(stream, settings, 400_000, by, way) for _ in range(2)) for way in (False, True))
+        turns = [[slides(stream, settings, 400_000, by, way) for way in (False, True)] for _ in range(3)]
+        took, afresh = np.min(turns, axis=0)
         print(f"400,000 events of 20,000 entities, slid by {by:,}: {took:.3f} s, {took / afresh:.2f} of mining afresh")
 
 

@@ -50,7 +50,7 @@ def cut_logs(draw):
 
 
 SCORE = {
-    "event": "B",
+    "event": "BC",
     "at_least": 2,
     "weights": [
         {"sequence": ["A"], "weight": 1},

@@ -11,7 +11,7 @@ from forewarn.limits import OVER_LIMIT
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time
 from forewarn.patterns.lines import Outcome
-from forewarn.patterns.model import Model
+from forewarn.patterns.model import RUN_END, Model
 
 _ROWS_AT_ONCE = 1 << 16
 
@@ -54,13 +54,9 @@ def accept_all(engine: Engine, batch: Batch) -> None:
 def warn_of_unseen_names(log: Batch, model: Model) -> None:
     """A misspelt event or reading would otherwise look like a quiet plant."""
     events = {*log.events, *model.derived_events}
-    names = dict.fromkeys(
-        (
-            *(name for pattern in model.patterns for name in pattern.events),
-            *model.all_targets,
-            *(model.runs.ends if model.runs else ()),
-        )
-    )
+    names = dict.fromkeys(name for pattern in model.patterns for name in pattern.events)
+    names |= dict.fromkeys(name for score in model.scores for name in score.events)
+    names |= dict.fromkeys((*model.all_targets, *model.all_groups[RUN_END]))
     unseen = [
         name for name in names if name not in events and not (name in model.groups and model.events_of(name, events))
     ]

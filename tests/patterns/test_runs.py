@@ -1,5 +1,5 @@
 import pytest
-from hypothesis import given
+from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from forewarn import InputError
@@ -59,6 +59,7 @@ terms = st.tuples(st.lists(itemsets, min_size=1, max_size=3), st.integers(-1, 3)
 
 @given(st.lists(terms, min_size=1, max_size=5), st.integers(1, 4), logs(least=15, most=40))
 def test_a_score_fires_once_in_a_run_when_its_weights_first_add_up(weights, at_least, rows):
+    assume(sum(max(weight, 0) for _, weight in weights) >= at_least)
     expected = []
     for entity in ("p1", "p2"):
         run, has_fired = [], False
@@ -79,3 +80,16 @@ def test_a_run_that_scores_as_bad_raises_an_alert_before_it_ends():
     assert alert_story(model, log) == "firing@2 confirmed@9"
     assert explain(batch_of(log), model, "p1", 2 * SECOND)[0]["reason"].startswith("Matched now: 'high'")
     assert "in this run" in explain(batch_of(log), model, "p1", 13 * SECOND)[0]["reason"]
+
+
+@pytest.mark.parametrize(
+    ("weights", "ends", "message"),
+    [
+        ([(["A"], 0.5)], {"D": "bad"}, "cannot fire"),
+        ([(["high"], 1)], {"D": "bad"}, "part of"),
+        ([(["A"], 1)], {"high": "bad"}, "end a run"),
+    ],
+)
+def test_a_score_that_cannot_work_is_refused(weights, ends, message):
+    with pytest.raises(InputError, match=message):
+        scored(weights, 1, ends)

@@ -127,6 +127,11 @@ def test_a_very_long_pattern_is_found():
     assert sorted(map(len, mine(log, Mining.parse({"support": 1})).patterns)) == list(range(1, 301))
 
 
+def test_a_pattern_past_the_limit_is_refused():
+    with pytest.raises(InputError, match="limit of 1,000 events"):
+        mine(batch_of([(time, "p", "A", 0) for time in range(5_000)]), Mining.parse({"support": 1}))
+
+
 def test_an_expression_takes_quoted_names_and_globs():
     log = batch_of([(0, "p", "door open", 0), (1, "p", "trip.a", 0), (2, "p", "tripod", 0)])
     assert mine(log, Mining.parse({"support": 1, "regex": '"door open" "trip.*"'})).patterns == [

@@ -116,3 +116,23 @@ def test_an_emerging_sequence_alerts_when_asked_whatever_the_batches_and_restart
     )
     assert line["evidence"][0]["event"].startswith("emerging: X")
     assert watch(log, 333, through_a_snapshot, alert=True) == whole
+
+
+def test_a_sequence_of_new_events_emerges_even_below_the_support_that_the_cap_allows():
+    [emergence], _ = watch(planted(steady(6, 14, 100, rate=60), 12, "XYZ"), max_patterns=500)
+    assert emergence["pattern"] == [["X"], ["Y"], ["Z"]]
+
+
+def test_a_window_that_takes_too_much_work_raises_the_support_and_stays_exact(monkeypatch):
+    monkeypatch.setattr(window, "WORK_IN_A_STEP", 20_000)
+    rows, live = (
+        random_rows(0, size=400, entities=40, last_second=99),
+        {"window": "100s", "max_gap": "50s", "max_length": 4, "support": 0.1},
+    )
+    engine = Engine(Model.parse({"sequences": live}))
+    engine.accept(batch_of(rows))
+    engine.advance(99 * SECOND)
+    raised = engine.derivation.window.miner.threshold
+    assert 4 < raised <= 40
+    inside = [row for row in rows if row[0] <= 90]
+    assert frequent_now(engine) == reference.frequent(inside, LiveMining.parse(live | {"support": raised}))

@@ -109,7 +109,7 @@ def sequences(
         timezone=timezone,
     )
     if frame.empty:
-        print("No pattern has that support and meets the constraints.", file=sys.stderr)
+        print("No pattern to list.", file=sys.stderr)
     if as_json:
         print_json(rows_of(frame))
     else:

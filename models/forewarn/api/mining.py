@@ -7,7 +7,7 @@ import pandas as pd
 
 from forewarn.api.inputs import Columns, Data, Span, known_event, read
 from forewarn.durations import SECOND, parse_duration
-from forewarn.errors import InputError
+from forewarn.errors import InputError, quoted, suggestion
 from forewarn.patterns.model import Model
 from forewarn.sequences import miner
 from forewarn.sequences.settings import Mining
@@ -108,11 +108,14 @@ def mine_sequences(data: Data, support: float | str, *, closed: bool = False, **
     """
     columns = cast(Columns, {key: options.pop(key) for key in Columns.__annotations__ if key in options})
     settings = Mining.parse({"support": support, **options})
-    frequent = miner.mine(read(data, columns, Model()), settings, closed)
+    log = read(data, columns, Model())
+    for name in settings.events:
+        if name not in log.events:
+            _log.warning(f"The input has no event {quoted(name)}. {suggestion(name, log.events)}")
+    frequent = miner.mine(log, settings, closed)
     if frequent.threshold > frequent.wanted:
-        _log.warning(
-            f"More than {settings.max_patterns:,} patterns are frequent, so the support was raised from "
-            f"{frequent.wanted:,} to {frequent.threshold:,} of {frequent.sequences:,} sequences."
-        )
+        raised = f"so the support was raised from {frequent.wanted:,} to {frequent.threshold:,} sequences."
+        outcome = "even in every sequence, so none is listed." if frequent.threshold > frequent.sequences else raised
+        _log.warning(f"Over {settings.max_patterns:,} patterns are frequent, {outcome} --max-length makes for fewer.")
     rows = [(list(map(list, pattern)), count, count / frequent.sequences) for pattern, count in frequent.ranked()]
     return pd.DataFrame(rows, columns=["pattern", "support", "share"])

@@ -185,6 +185,10 @@ class Model(Section):
             raise InputError(
                 "`scope: run` and `scores` need to know where runs end. Add `runs: {ends: {EVENT: LABEL}}`."
             )
+        inputs = {*self.all_groups[RUN_END], *(event for score in self.scores for event in score.events)}
+        for score in self.scores:
+            if score.event in inputs:
+                raise InputError(f"a score's event, {quoted(score.event)}, cannot end a run or be part of a score.")
         for pattern in self.patterns if self.groups else ():
             try:
                 pattern.check_counts(self._is_a)

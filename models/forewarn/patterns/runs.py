@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from forewarn.errors import InputError
 from forewarn.limits import MAX_SCORED_SEQUENCES, MAX_STEPS
 from forewarn.schema import Name, Section
-from forewarn.sequences.settings import Itemset
+from forewarn.sequences.settings import ROUNDING, Itemset, events_in, length_of
 
 
 class Runs(Section):
@@ -22,7 +22,7 @@ class Term(Section):
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if sum(map(len, self.sequence)) > MAX_STEPS:
+        if length_of(self.sequence) > MAX_STEPS:
             raise InputError(f"a scored sequence cannot have more than the limit of {MAX_STEPS} events.")
         return self
 
@@ -33,3 +33,13 @@ class Score(Section):
     event: Name
     at_least: float = Field(gt=0)
     weights: tuple[Term, ...] = Field(min_length=1, max_length=MAX_SCORED_SEQUENCES)
+
+    @property
+    def events(self) -> list[str]:
+        return sorted({event for term in self.weights for event in events_in(term.sequence)})
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if sum(max(term.weight, 0) for term in self.weights) < self.at_least - ROUNDING:
+            raise InputError("cannot fire: its positive weights do not add up to `at_least`.")
+        return self

@@ -21,13 +21,12 @@ from forewarn.sequences.clues import (
     by_gap,
     by_length,
     choose_clues,
-    length_of,
     mine_class,
     presence,
     settings_of,
 )
 from forewarn.sequences.projection import Timing
-from forewarn.sequences.settings import Itemsets, Mining
+from forewarn.sequences.settings import Itemsets, Mining, length_of
 
 Score: TypeAlias = Literal["weighted", "paper"]
 

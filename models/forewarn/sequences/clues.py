@@ -12,7 +12,7 @@ from forewarn.observations.rows import ENTITY, TIME
 from forewarn.sequences.cases import Cases
 from forewarn.sequences.miner import Miner
 from forewarn.sequences.projection import UNTIMED, Timing
-from forewarn.sequences.settings import Itemsets, Mining, describe
+from forewarn.sequences.settings import Itemsets, Mining, describe, length_of
 from forewarn.sequences.tree import tally, tree_of
 
 MOST_CASES = 3_000
@@ -45,10 +45,6 @@ class Clue(NamedTuple):
             if bound != default and len(self.pattern) > 1
         ]
         return describe(self.pattern) + (f" ({', '.join(bounds)})" if bounds else "")
-
-
-def length_of(pattern: Itemsets) -> int:
-    return sum(map(len, pattern))
 
 
 def settings_of(options: Mapping[str, object], classes: int) -> Mining:

@@ -3,20 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
+from itertools import groupby
 from statistics import fmean
 
 import numpy as np
 
 from forewarn.arrays import Bools, Ints
-from forewarn.durations import FOREVER
 from forewarn.sequences.database import Sequences
 from forewarn.sequences.expression import Expression
 from forewarn.sequences.growth import Pruning
-from forewarn.sequences.settings import Itemsets, Mining
+from forewarn.sequences.settings import LONGEST_PATTERN, ROUNDING, Itemsets, Mining, events_in, length_of
 from forewarn.sequences.tree import containment
-
-# Weights typed as 0.1 and 0.2 add up to 0.3.
-_ROUNDING = 1e-9
 
 _AGGREGATES = {"sum": math.fsum, "mean": fmean, "min": min, "max": max}
 
@@ -28,8 +25,8 @@ class Constraints:
         self._required = list(filter(None, [*(((event,),) for event in settings.contains), settings.super_pattern]))
         aggregate = settings.aggregate
         self._weights = defaultdict(float, aggregate.weights if aggregate else {})
-        self._lightest = -math.inf if not aggregate or aggregate.at_least is None else aggregate.at_least - _ROUNDING
-        self._heaviest = math.inf if not aggregate or aggregate.at_most is None else aggregate.at_most + _ROUNDING
+        self._lightest = -math.inf if not aggregate or aggregate.at_least is None else aggregate.at_least - ROUNDING
+        self._heaviest = math.inf if not aggregate or aggregate.at_most is None else aggregate.at_most + ROUNDING
         self._of = aggregate.of if aggregate else None
 
     def allows_event(self, event: str) -> bool:
@@ -45,12 +42,13 @@ class Constraints:
             else sequences
         )
 
-    def pruning(self, items: Sequence[str]) -> Pruning:
+    def pruning(self, items: Sequence[str], budget: int) -> Pruning:
         settings, expression = self._settings, self._expression
         sum_only_grows = self._of == "sum" and min(self._weights.values(), default=0) >= 0
         return Pruning(
-            settings.max_length or FOREVER,
+            settings.max_length or LONGEST_PATTERN + 1,
             settings.max_patterns,
+            budget,
             settings.repeats,
             expression.states_of(items),
             expression.follows,
@@ -83,9 +81,7 @@ class Constraints:
         for group in groups.values():
             if len(group) > 1:
                 group -= {shorter for pattern in group for shorter in _one_shorter(pattern)}
-            if has_holes:
-                group -= {one for one in group for other in group if one is not other and is_inside(one, other)}
-            closed |= group
+            closed |= _maximal(group) if has_holes and len(group) > 1 else group
         return np.array([pattern in closed for pattern in patterns], np.bool_)
 
 
@@ -99,8 +95,22 @@ def is_inside(pattern: Itemsets, other: Itemsets) -> bool:
     return all(any(set(itemset).issubset(candidate) for candidate in rest) for itemset in pattern)
 
 
+def _maximal(patterns: set[Itemsets]) -> set[Itemsets]:
+    """Those that are inside no other. Each is compared only with longer ones that have all its events."""
+    kept: set[Itemsets] = set()
+    holders: dict[str, set[Itemsets]] = defaultdict(set)
+    for _, equals in groupby(sorted(patterns, key=length_of, reverse=True), key=length_of):
+        rivals = ((pattern, set.intersection(*map(holders.__getitem__, events_in(pattern)))) for pattern in equals)
+        survivors = [pattern for pattern, longer in rivals if not any(is_inside(pattern, other) for other in longer)]
+        kept.update(survivors)
+        for pattern in survivors:
+            for event in events_in(pattern):
+                holders[event].add(pattern)
+    return kept
+
+
 def _one_shorter(pattern: Itemsets) -> Iterator[Itemsets]:
     for at, itemset in enumerate(pattern):
-        for left_out in range(len(itemset)):
+        for left_out in range(len(itemset) if len(itemset) > 1 or pattern[at - 1 : at] != (itemset,) else 0):
             rest = itemset[:left_out] + itemset[left_out + 1 :]
             yield (*pattern[:at], *([rest] if rest else []), *pattern[at + 1 :])

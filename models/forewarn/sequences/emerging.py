@@ -11,7 +11,7 @@ from forewarn.arrays import Bools, Floats, Ints
 from forewarn.observations.rows import ENTITY, TIME
 from forewarn.sequences.database import Sequences
 from forewarn.sequences.miner import Miner
-from forewarn.sequences.settings import Itemsets
+from forewarn.sequences.settings import Itemsets, events_in
 from forewarn.sequences.tree import (
     LAST_EVENT,
     LENGTH,
@@ -50,7 +50,9 @@ class Rise(NamedTuple):
 
 def find_rises(miner: Miner, past: Ints, edges: Ints, events: Sequence[str], significance: float) -> list[Rise]:
     """`past` holds the rows of whole earlier windows. `edges` rise, and a window is from after one to the next."""
-    tree, is_result = miner.results(events, max(miner.threshold, FEWEST_SEQUENCES))
+    # Where looking at the past is slow, only the commonest patterns are watched.
+    too_many = np.sort(miner.tree[:, SUPPORT])[: -max(miner.affordable_nodes, 1)]
+    tree, is_result = miner.results(events, max(miner.threshold, FEWEST_SEQUENCES, int(too_many.max(initial=0)) + 1))
     significance /= _NEAR_MISSES * max(int(is_result.sum()), 1)
     # The latest window rules out nearly everything, which saves looking at the others.
     for since in dict.fromkeys((len(edges) - 2, 0)):
@@ -81,17 +83,13 @@ def find_rises(miner: Miner, past: Ints, edges: Ints, events: Sequence[str], sig
         expected = past_share * rest.sum()
         # A sequence that is still spreading first shows as its parts, which rise only where the strongest does.
         if rises and elsewhere < max(FEWEST_SEQUENCES, expected + _CLEARLY * math.sqrt(expected)):
-            rises[int(np.argmax([(shown & other).sum() for other in showing]))].events.update(_events_in(pattern))
+            rises[int(np.argmax([(shown & other).sum() for other in showing]))].events.update(events_in(pattern))
             continue
         entities = np.unique(sequences.first_rows[shown, ENTITY])
-        rises.append(Rise(pattern, _events_in(pattern), int(now[node]), past_share, entities))
+        rises.append(Rise(pattern, events_in(pattern), int(now[node]), past_share, entities))
         showing.append(shown)
         rest &= ~shown
     return rises
-
-
-def _events_in(pattern: Sequence[Sequence[str]]) -> set[str]:
-    return {event for itemset in pattern for event in itemset}
 
 
 def _supports_by_window(tree: Ints, rows: Ints, edges: Ints, miner: Miner, events: Sequence[str]) -> tuple[Ints, Ints]:
@@ -123,6 +121,6 @@ def _heads_of_families(
                 each,
             ),
         )
-        heads[head], taken = left[head], _events_in(head)
-        left = {pattern: node for pattern, node in left.items() if taken.isdisjoint(_events_in(pattern))}
+        heads[head], taken = left[head], events_in(head)
+        left = {pattern: node for pattern, node in left.items() if taken.isdisjoint(events_in(pattern))}
     return heads

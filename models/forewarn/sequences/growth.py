@@ -1,7 +1,7 @@
 """Grow the PS-tree from sequences, depth first. Subtrees of an earlier tree that are still complete are only copied.
 
 When more than `max_patterns` nodes are frequent, the threshold rises to the least at which they fit. It never rises
-past that, so the result depends on the sequences alone.
+past that, so the result depends on the sequences alone. Only running out of a budget of work raises it further.
 """
 
 from typing import Final, NamedTuple
@@ -21,6 +21,7 @@ _THRESHOLD: Final = 0
 _FLOOR: Final = 1
 _FREQUENT: Final = 2
 _NODES: Final = 3
+_WORK: Final = 4  # In positions visited.
 
 # Columns of `path`, which has a row for each node from the root to the one being grown.
 _TOP: Final = 0
@@ -41,6 +42,7 @@ class Pruning(NamedTuple):
 
     max_length: int
     max_patterns: int
+    budget: int
     repeats: bool
     states_of: Ints
     follows: Ints
@@ -73,13 +75,13 @@ def grow(
     database: Database, event_of: Ints, timing: Timing, pruning: Pruning, earlier: Earlier, threshold: int, floor: int
 ) -> tuple[Ints, int]:
     """Return a tree of every pattern that has `floor` support, and the final threshold."""
-    sequences, items, room = np.count_nonzero(database.item < 0), len(event_of), 4
+    sequences, items, room, overruns = int((database.item < 0).sum()), len(event_of), 4, 0
     longest = min(pruning.max_length, int((database.sequence_end - np.arange(len(database.item))).max(initial=0)))
     while True:
         space, top = Projections.over(database, items, timing, room)
         growth = _Growth(
             np.empty((3 * pruning.max_patterns + 8, WIDTH), np.int64),
-            np.array([threshold, floor, 0, 0]),
+            np.array([threshold, floor, 0, 0, 0]),
             np.zeros(sequences + 2, np.int64),
             np.zeros((longest + 2, 6), np.int64),
             np.zeros(longest + 2),
@@ -89,10 +91,16 @@ def grow(
         )
         growth.path[0, _TOP], growth.path[0, _STATE] = top, START
         finished = _grow(database, space, pruning, earlier, growth)
-        threshold, floor, _, nodes = growth.level.tolist()
+        threshold, floor, _, nodes, work = growth.level.tolist()
         if finished:
             return above_floor(growth.tree[:nodes], floor), threshold
-        room *= 4
+        if work <= pruning.budget:
+            room *= 4
+        else:
+            # Gently at first, but each try costs a whole budget, so there are few.
+            halfway = (threshold + sequences + 1) // 2
+            floor = threshold = (min(2 * threshold, halfway), halfway, sequences + 1)[overruns]
+            overruns += 1
 
 
 def above_floor(tree: Ints, floor: int) -> Ints:
@@ -103,7 +111,7 @@ def above_floor(tree: Ints, floor: int) -> Ints:
 
 @kernel
 def _grow(database: Database, space: Projections, pruning: Pruning, earlier: Earlier, growth: _Growth) -> bool:
-    """Return False if a stack was too small."""
+    """Return False if a stack was too small, or the budget ran out."""
     path, children, level, tree = growth.path, growth.children, growth.level, growth.tree
     for column in range(WIDTH):
         tree[0, column] = 0
@@ -135,13 +143,20 @@ def _grow(database: Database, space: Projections, pruning: Pruning, earlier: Ear
         _keep_node(growth, pruning.max_patterns)
         if is_grown:
             low, high = path[depth - 1, _TOP] if depth else 0, path[depth, _TOP]
-            if high + len(database.item) >= len(space.ends) or path[depth, _END_OF_CHILDREN] + 2 * len(
+            if high + len(space.gathered) >= len(space.ends) or path[depth, _END_OF_CHILDREN] + 2 * len(
                 space.tally
             ) >= len(children):
                 return False
             depth += 1
             path[depth, _TOP] = extend(database, space, low, high, extension, not is_grown)
             _list_children(database, space, earlier, growth, depth, old)
+            siblings = path[depth - 1, _END_OF_CHILDREN] - path[depth - 1, _FIRST_CHILD]
+            scanned = min((high - low) * len(database.item) // path[0, _TOP], len(database.item))
+            level[_WORK] += (
+                high - low + ((path[depth, _TOP] - high) * siblings // 8 if len(database.later) else scanned)
+            )
+            if level[_WORK] > pruning.budget:
+                return False
     return True
 
 

@@ -11,16 +11,19 @@ from dataclasses import dataclass
 import numpy as np
 
 from forewarn.arrays import Bools, Ints
+from forewarn.durations import FOREVER
+from forewarn.errors import InputError
 from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.observations.rows import ENTITY, EVENT, TIME, rows_of_batch
 from forewarn.sequences.constraints import Constraints
 from forewarn.sequences.database import Sequences, build_database
 from forewarn.sequences.growth import Earlier, above_floor, grow
 from forewarn.sequences.projection import UNTIMED, Timing
-from forewarn.sequences.settings import Itemsets, Mining
+from forewarn.sequences.settings import LONGEST_PATTERN, Itemsets, Mining, length_of
 from forewarn.sequences.tree import (
     ACCEPTED,
     HIDDEN,
+    LAST_EVENT,
     LENGTH,
     SUPPORT,
     WIDTH,
@@ -57,19 +60,20 @@ class Frequent:
     def ranked(self) -> list[tuple[Itemsets, int]]:
         """By support, then longest first, then by name."""
         pairs = zip(self.patterns, self.supports.tolist(), strict=True)
-        return sorted(pairs, key=lambda pair: (-pair[1], -sum(map(len, pair[0])), pair[0]))
+        return sorted(pairs, key=lambda pair: (-pair[1], -length_of(pair[0]), pair[0]))
 
 
 class Miner:
-    """The tree reaches down to `share` of the support asked for."""
+    """The tree reaches down to `share` of the support asked for. Growing it visits about `budget` positions at most."""
 
-    def __init__(self, settings: Mining, share: float = 1.0) -> None:
+    def __init__(self, settings: Mining, share: float = 1.0, budget: int = FOREVER) -> None:
         self.settings, self.timing = settings, Timing.of(settings)
         self.constraints = Constraints(settings)
         self.rows = np.empty((0, 3), np.int64)
         self.tree = np.zeros((1, WIDTH), np.int64)
         self.sequences, self.threshold = 0, 1
-        self._share = share
+        self.affordable_nodes = FOREVER
+        self._share, self._budget = share, budget
         self._has_border = False
 
     def mine(self, rows: Ints, events: Sequence[str], with_border: bool = False) -> None:
@@ -134,6 +138,17 @@ class Miner:
             is_result[1:] &= np.array(list(map(self.constraints.allows, patterns_of(tree, events)[1:])), np.bool_)
         return tree, is_result
 
+    def below_the_cap(self, events: Sequence[str]) -> "Miner | None":
+        """If the threshold was raised: a tree of only those events that this one had to leave out."""
+        if self.threshold == self._levels()[0] or len(self.tree) == 1:
+            return None
+        held = (events[code] for code in self.tree[self.tree[:, LENGTH] == 1, LAST_EVENT].tolist())
+        rest = Miner(
+            self.settings.model_copy(update={"excludes": {*self.settings.excludes, *held}}), self._share, self._budget
+        )
+        rest.mine(self.rows, events)
+        return rest
+
     def _levels(self) -> tuple[int, int]:
         threshold = math.ceil(self._share * self.settings.least_count(self.sequences))
         return threshold, math.ceil(_NEARLY * threshold) if self._has_border else threshold
@@ -145,9 +160,10 @@ class Miner:
         is_item[is_item] = [self.constraints.allows_event(events[code]) for code in np.flatnonzero(is_item).tolist()]
         event_of, item_of = items_of(is_item, events)
         database = build_database(sequences, item_of, len(event_of), may_index=self.timing == UNTIMED)
-        pruning = self.constraints.pruning([events[code] for code in event_of.tolist()])
+        pruning = self.constraints.pruning([events[code] for code in event_of.tolist()], self._budget)
         old = Earlier(earlier, subtree_ends(earlier), stale, item_of)
         self.tree, self.threshold = grow(database, event_of, self.timing, pruning, old, threshold, floor)
+        self.affordable_nodes = self._budget // max(self.sequences if len(database.later) else len(database.item), 1)
         # A capped tree has no border to correct from.
         self._has_border &= self.threshold == threshold
 
@@ -168,4 +184,8 @@ def mine(log: Batch, settings: Mining, closed: bool = False) -> Frequent:
         log = log[log.time > log.time[-1] - settings.window]
     miner = Miner(settings)
     miner.mine(rows_of(log), log.events)
+    if miner.tree[:, LENGTH].max() > LONGEST_PATTERN:
+        raise InputError(
+            f"A frequent pattern is longer than the limit of {LONGEST_PATTERN:,} events. Give --max-length."
+        )
     return miner.frequent(log.events, closed)

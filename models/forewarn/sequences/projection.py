@@ -49,11 +49,11 @@ class Projections(NamedTuple):
     def over(cls, database: Database, items: int, timing: Timing, room: int) -> tuple["Projections", int]:
         """Also return where the empty pattern's projection ends. `room` is for that many of the largest kind."""
         first = np.flatnonzero(database.item < 0)
-        ends, starts = np.empty((2, len(first) + room * len(database.item) + 1), np.int64)
+        largest = len(database.item) if database.has_ties or timing != UNTIMED else len(first)
+        ends, starts = np.empty((2, len(first) + room * largest + 1), np.int64)
         ends[: len(first)], starts[: len(first)] = first, _NOT_STARTED
-        return cls(
-            ends, starts, np.empty_like(database.item), np.zeros(items, np.int64), np.full(items, -1), timing
-        ), len(first)
+        gathered = np.empty(largest + 1, np.int64)
+        return cls(ends, starts, gathered, np.zeros(items, np.int64), np.full(items, -1), timing), len(first)
 
 
 @kernel

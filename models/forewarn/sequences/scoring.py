@@ -16,10 +16,7 @@ from forewarn.patterns.language import Pattern
 from forewarn.patterns.model import RUN_END, Model
 from forewarn.patterns.plan import RULE, Plan
 from forewarn.patterns.recogniser import Recogniser
-from forewarn.sequences.settings import Itemsets
-
-# Weights typed as 0.1 and 0.7 reach 0.8.
-_ROUNDING = 1e-9
+from forewarn.sequences.settings import ROUNDING, Itemsets
 
 
 class Scorer:
@@ -39,7 +36,7 @@ class Scorer:
         for weights, score in zip(self._weights, model.scores, strict=True):
             for term in score.weights:
                 weights[sequences.index(term.sequence)] += term.weight
-        self._at_least = np.array([score.at_least - _ROUNDING for score in model.scores])
+        self._at_least = np.array([score.at_least - ROUNDING for score in model.scores])
         self._flags = np.zeros((0, len(self._meanings)), np.bool_)
 
     def advance(self, rows: Ints, clock: Clock) -> Ints:

@@ -17,7 +17,19 @@ from forewarn.sequences.expression import Expression
 Itemsets: TypeAlias = tuple[tuple[str, ...], ...]
 
 MOST_PATTERNS = 5_000_000
+LONGEST_PATTERN = 1_000
 _FEWEST_PERIODS = 10
+
+# Weights typed as 0.1 and 0.2 add up to 0.3.
+ROUNDING = 1e-9
+
+
+def length_of(pattern: Itemsets) -> int:
+    return sum(map(len, pattern))
+
+
+def events_in(pattern: Itemsets) -> set[str]:
+    return {event for itemset in pattern for event in itemset}
 
 
 def describe(pattern: Sequence[Sequence[str]]) -> str:
@@ -34,7 +46,7 @@ def _parse_support(given: object) -> float:
         support = float(Decimal(text.removesuffix("%")) / (100 if text.endswith("%") else 1))
     except (ArithmeticError, ValueError):
         support = math.nan
-    if not (0 < support <= 1 or (support > 1 and support.is_integer() and not text.endswith("%"))):
+    if not (0 < support <= 1 or (1 < support < 1e12 and support.is_integer() and not text.endswith("%"))):
         raise InputError(f"{quoted(given)} is neither a share of the sequences (0.2 or 20%) nor a count of 2 or more.")
     return support
 
@@ -74,8 +86,8 @@ class Mining(Section):
     period: Duration | None = None
     burst: Duration | None = None
     max_patterns: int = Field(default=1_000_000, ge=1, le=MOST_PATTERNS)
-    min_length: int = Field(default=1, ge=1)
-    max_length: int | None = Field(default=None, ge=1)
+    min_length: int = Field(default=1, ge=1, le=LONGEST_PATTERN)
+    max_length: int | None = Field(default=None, ge=1, le=LONGEST_PATTERN)
     repeats: bool = True
     contains: tuple[Name, ...] = ()
     excludes: tuple[Name, ...] = ()
@@ -85,6 +97,12 @@ class Mining(Section):
     max_duration: Duration | None = None
     min_gap: Duration | None = None
     max_gap: Duration | None = None
+
+    @property
+    def events(self) -> list[str]:
+        """Those that the constraints name."""
+        weighed = self.aggregate.weights if self.aggregate else ()
+        return [*self.contains, *self.excludes, *(event for each in self.super_pattern for event in each), *weighed]
 
     def least_count(self, sequences: int) -> int:
         # Through the decimal text, because 0.1 × 730 is above 73 in floats.
@@ -115,7 +133,7 @@ class LiveMining(Mining):
     support: Annotated[float, BeforeValidator(_parse_support)] = 0.2
     window: Duration = HOUR
     step: Duration | None = None
-    max_length: int = Field(default=3, ge=1)
+    max_length: int = Field(default=3, ge=1, le=LONGEST_PATTERN)
     max_patterns: int = Field(default=20_000, ge=1, le=200_000)
     alert: bool = False
 

@@ -12,14 +12,15 @@ from scipy.special import expit
 from scipy.stats import hypergeom
 
 from forewarn.arrays import Bools, Floats, Ints
+from forewarn.durations import format_duration, round_up
 from forewarn.errors import InputError, quoted
 from forewarn.limits import MAX_STEPS
 from forewarn.observations.rows import ENTITY, EVENT, TIME
 from forewarn.patterns.model import Model
 from forewarn.sequences.cases import Cases, Runs, spread_sample
-from forewarn.sequences.clues import MOST_CASES, by_length, choose_clues, length_of, presence, settings_of
+from forewarn.sequences.clues import MOST_CASES, by_length, choose_clues, presence, settings_of
 from forewarn.sequences.projection import UNTIMED, Timing
-from forewarn.sequences.settings import Itemsets, Mining
+from forewarn.sequences.settings import Itemsets, Mining, length_of
 
 _MOST_SEQUENCES = 24
 _FEWEST_RUNS = 6
@@ -42,6 +43,10 @@ def watch(runs: Runs, ends: Mapping[str, str], label: str, base: Model, options:
     if Timing.of(settings) != UNTIMED or (settings.max_length or 0) > MAX_STEPS:
         raise InputError(f"A live score has no gaps or durations, and at most {MAX_STEPS} events in a sequence.")
     content = base.to_plain() | {"runs": {"ends": dict(ends)}}
+    steps = np.diff(runs.finished.rows, axis=0)
+    # Training sees whole runs, so the model must not forget one in its longest silence.
+    if (patience := round_up(2 * int(steps[steps[:, ENTITY] == 0, TIME].max(initial=0)))) > base.forget_after:
+        content["forget"] = format_duration(patience)
     watched = np.array([each == label for each in runs.labels], np.bool_)
     if min(sizes := np.bincount(watched, minlength=2)) < _FEWEST_RUNS:
         counts = f"{sizes[1]} runs end as {quoted(label)} and {sizes[0]} do not"

@@ -22,6 +22,7 @@ from forewarn.sequences.settings import LiveMining
 
 MOST_IN_WINDOW: Final = 500_000
 MOST_WITH_PAST: Final = 1_250_000
+WORK_IN_A_STEP: Final = 60_000_000
 PAST_WINDOWS: Final = 10
 EMERGENCES_KEPT: Final = 100
 ENTITIES_LISTED: Final = 1_000
@@ -40,7 +41,7 @@ class Window:
 
     def __init__(self, settings: LiveMining) -> None:
         self.settings = settings
-        self.miner = Miner(settings, _WATCHED_SHARE)
+        self.miner = Miner(settings, _WATCHED_SHARE, WORK_IN_A_STEP)
         self.start = self.end = NEVER
         self.emergences: list[State] = []
         self.emerged = 0
@@ -138,7 +139,8 @@ class Window:
 
     def _find_rises(self, events: Sequence[str]) -> list[Rise]:
         edges, significance = self._past_edges(), _SIGNIFICANCE_IN_A_WINDOW * self._step / self.settings.window
-        return find_rises(self.miner, self._rows.between(edges[0], edges[-1]), edges, events, significance)
+        past, miners = self._rows.between(edges[0], edges[-1]), (self.miner, self.miner.below_the_cap(events))
+        return [rise for miner in miners if miner for rise in find_rises(miner, past, edges, events, significance)]
 
     def _note(self, rises: list[Rise], entities: Sequence[str]) -> list[State]:
         """A rise that overlaps one seen within a window is the same one, and only brings its description up to date."""
