@@ -18,8 +18,11 @@ from forewarn.patterns.language import Pattern, Requirement, format_time_of_day
 from forewarn.patterns.lines import Line
 from forewarn.patterns.model import RUN_END, Model
 from forewarn.patterns.plan import EVIDENCE, RULE, Plan
+from forewarn.patterns.runs import Score
 from forewarn.patterns.whole_log import is_event, prepare
 from forewarn.replaying import drive, up_to
+from forewarn.sequences.constraints import is_inside
+from forewarn.sequences.settings import describe
 
 
 @dataclass(frozen=True)
@@ -58,6 +61,7 @@ def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
     for rule, pattern in enumerate(engine.plan.patterns):
         matched = last_match.get(pattern.name) == format_time(at)
         reasons = _reasons(pattern, occurrences.get(rule), own, model, at)
+        reasons += [_score_so_far(score, own, model, at) for score in model.scores if score.event in pattern.events]
         if len(own) < seen and not matched:
             reasons.append(f"What came before a silence of over {format_duration(model.forget_after)} is forgotten.")
         if exhausted := engine.recogniser.exhausted[rule]:
@@ -122,7 +126,7 @@ def _why_incomplete(pattern: Pattern, own: Batch, model: Model, at: int, since: 
     rows: dict[str, int] = {}
     in_run = " in this run" * (pattern.scope == "run")
     if in_run:
-        own = own[own.time > own.time[is_event(own, RUN_END, model) & (own.time < at)].max(initial=NEVER)]
+        own = _current_run(own, model, at)
     for step, event in reversed(pattern.steps.items()):
         free = np.setdiff1d(np.flatnonzero(is_event(own, event, model)), list(rows.values()))
         if not len(free):
@@ -153,6 +157,24 @@ def _why_incomplete(pattern: Pattern, own: Batch, model: Model, at: int, since: 
     return (
         f"Its latest events do not fit: {'; '.join(faults)}." if faults else "No choice of its events fits every bound."
     )
+
+
+def _current_run(own: Batch, model: Model, at: int) -> Batch:
+    return own[own.time > own.time[is_event(own, RUN_END, model) & (own.time < at)].max(initial=NEVER)]
+
+
+def _score_so_far(score: Score, own: Batch, model: Model, at: int) -> str:
+    run = _current_run(own, model, at)
+    instants: dict[int, tuple[str, ...]] = dict.fromkeys(run.time.tolist(), ())
+    for name in score.events:
+        for time in run.time[is_event(run, name, model)].tolist():
+            instants[time] += (name,)
+    terms = [term for term in score.weights if is_inside(term.sequence, tuple(instants.values()))]
+    parts = (
+        ", ".join(f"{quoted(describe(term.sequence))} {term.weight:+g}" for term in terms) or "none of its sequences"
+    )
+    total = sum(term.weight for term in terms)
+    return f"In this run {quoted(score.event)} scores {total:g}, and fires at {score.at_least:g}: {parts}."
 
 
 def _failed_count(required: Requirement, count: int, first_observation: int) -> str:

@@ -79,7 +79,9 @@ def test_a_run_that_scores_as_bad_raises_an_alert_before_it_ends():
     log = "A@0 B@1 C@2 scrap@9 fix@10 A@11 B@12 C@13 good@14"
     assert alert_story(model, log) == "firing@2 confirmed@9"
     assert explain(batch_of(log), model, "p1", 2 * SECOND)[0]["reason"].startswith("Matched now: 'high'")
-    assert "in this run" in explain(batch_of(log), model, "p1", 13 * SECOND)[0]["reason"]
+    reason = explain(batch_of(log), model, "p1", 13 * SECOND)[0]["reason"]
+    assert "has no 'high' in this run" in reason
+    assert reason.endswith("scores -0.2, and fires at 0.8: 'A > B' +0.7, 'C' +0.1, 'fix' -1.")
 
 
 @pytest.mark.parametrize(
