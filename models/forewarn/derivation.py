@@ -26,7 +26,7 @@ class Derivation:
         names = {member for pattern in model.all_patterns for name in pattern.events for member in model.members(name)}
         self._emits = EMERGING in names and settings.enabled
         self.window = Window(settings) if self._emits or (with_statistics and settings.enabled) else None
-        self.scorer = Scorer(model, entities) if model.scores else None
+        self._scorer = Scorer(model, entities) if model.scores else None
         self._entities, self._events = entities, events
         self._plant = NO_ROOM
 
@@ -47,9 +47,9 @@ class Derivation:
     def advance(self, rows: Ints, clock: Clock) -> Ints:
         """Return the (time, entity, event) of each event made up to the clock."""
         made = [np.empty((0, READINGS), np.int64)]
-        if self.scorer and len(rows):
-            made.append(reached := self.scorer.advance(rows, clock))
-            reached[:, EVENT] = self._events.encode(reached[:, EVENT], self.scorer.events)
+        if self._scorer and len(rows):
+            made.append(reached := self._scorer.advance(rows, clock))
+            reached[:, EVENT] = self._events.encode(reached[:, EVENT], self._scorer.events)
         if self.window:
             emerged = self.window.advance(rows, clock.now, self._events.by_code, self._entities.names.by_code)
             for each in emerged if self._emits else ():
@@ -61,11 +61,23 @@ class Derivation:
         # At the limit on names there is no code for one.
         return events.compress((events[:, ENTITY] >= 0) & (events[:, EVENT] >= 0), axis=0)
 
+    def know_events(self, names: list[str]) -> None:
+        if self._scorer:
+            self._scorer.recogniser.router.know_events(names)
+
+    def start_afresh(self, entities: Ints) -> None:
+        if self._scorer:
+            self._scorer.start_afresh(entities)
+
+    def forget(self, entities: Ints) -> None:
+        if self._scorer:
+            self._scorer.forget(entities)
+
     def state(self) -> State:
-        return {"window": self.window and self.window.state(), "scorer": self.scorer and self.scorer.state()}
+        return {"window": self.window and self.window.state(), "scorer": self._scorer and self._scorer.state()}
 
     def restore(self, state: State, now: int) -> None:
         if self.window and state["window"]:
             self.window.restore(state["window"], self._events.by_code)
-        if self.scorer and state["scorer"]:
-            self.scorer.restore(state["scorer"], now)
+        if self._scorer and state["scorer"]:
+            self._scorer.restore(state["scorer"], now)

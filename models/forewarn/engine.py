@@ -172,8 +172,7 @@ class Engine:
         if len(self.events) >= len(self._event_rank):
             self._event_rank = rank_events(self.events.by_code)
             self.recogniser.router.know_events(self.events.by_code)
-            if self.derivation.scorer:
-                self.derivation.scorer.recogniser.router.know_events(self.events.by_code)
+            self.derivation.know_events(self.events.by_code)
 
     def _forget_those_returning(self, rows: Ints) -> list[_Result]:
         """Forget on the spot what a sweep would have, had the clock stopped just before each entity came back."""
@@ -185,8 +184,7 @@ class Engine:
         result = self._recognise(rows[:0], Clock(int(back.max()) - 1, own))
         forgotten = ~self.alerts.has_open_alert(entities)
         self.entities.born[entities[forgotten]] = back[forgotten]
-        if self.derivation.scorer:
-            self.derivation.scorer.start_afresh(entities[forgotten])
+        self.derivation.start_afresh(entities[forgotten])
         return [_Result(*result, _NO_EVENTS)]
 
     def _sweep(self, clock: Clock) -> None:
@@ -196,6 +194,5 @@ class Engine:
         if len(silent) and len(silent := silent[~self.alerts.has_open_alert(silent)]):
             self.recogniser.forget(silent)
             self.transitions.forget(silent)
-            if self.derivation.scorer:
-                self.derivation.scorer.forget(silent)
+            self.derivation.forget(silent)
             self.entities.forget(silent)

@@ -44,8 +44,13 @@ class Moments:
 
     def places_after(self, entity: Ints, time: Ints, delay: int) -> Ints:
         """For other ordered moments, the first of these that is more than `delay` later, or on a later entity."""
-        places = np.empty(len(time), np.int64)
-        _merge(self.entity, self.time, entity, time, delay, places)
+        places: Ints = self.places_after_each(entity, time, np.array([delay], np.int64))[0]
+        return places
+
+    def places_after_each(self, entity: Ints, time: Ints, delays: Ints) -> Ints:
+        """A row of `places_after` for each delay. With few moments, a call costs more than its search."""
+        places = np.empty((len(delays), len(time)), np.int64)
+        _merge(self.entity, self.time, entity, time, delays, places)
         return places
 
     def first_from(self, others: "Moments", delay: int = 0) -> Ints:
@@ -63,17 +68,18 @@ class Moments:
 
 
 @kernel
-def _merge(entities: Ints, times: Ints, other_entities: Ints, other_times: Ints, delay: int, places: Ints) -> None:
-    place = 0
-    for other in range(len(places)):
-        entity, time = other_entities[other], other_times[other] + delay
-        # Steps double and then halve, so a rare event does not pay for each row of a frequent one.
-        step = 1
-        while step:
-            probe = place + step - 1
-            if probe < len(times) and (entities[probe], times[probe]) <= (entity, time):
-                place += step
-                step *= 2
-            else:
-                step //= 2
-        places[other] = place
+def _merge(entities: Ints, times: Ints, other_entities: Ints, other_times: Ints, delays: Ints, places: Ints) -> None:
+    for row in range(len(delays)):
+        place = 0
+        for other in range(len(other_times)):
+            entity, time = other_entities[other], other_times[other] + delays[row]
+            # Steps double and then halve, so a rare event does not pay for each row of a frequent one.
+            step = 1
+            while step:
+                probe = place + step - 1
+                if probe < len(times) and (entities[probe], times[probe]) <= (entity, time):
+                    place += step
+                    step *= 2
+                else:
+                    step //= 2
+            places[row, other] = place

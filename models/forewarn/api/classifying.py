@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Mapping
-from typing import Any, Literal, cast, get_args
+from typing import Any, Literal, get_args
 
 import numpy as np
 import pandas as pd
 
-from forewarn.api.inputs import Columns, Data, known_event, read
+from forewarn.api.inputs import Data, known_event, read, split_options
 from forewarn.errors import InputError, listed, quoted, suggestion
 from forewarn.observations.batch import Batch
 from forewarn.patterns.model import Model
@@ -74,8 +74,8 @@ def watch_runs(data: Data, ends: Mapping[str, str], label: str, **options: Any) 
 
 def _read(data: Data, options: Mapping[str, Any]) -> tuple[Batch, dict[str, Any]]:
     """The log, and the options that are not about columns."""
-    mining = dict(options)
-    log = read(data, cast(Columns, {key: mining.pop(key, None) for key in Columns.__annotations__}), Model())
+    columns, mining = split_options(options)
+    log = read(data, columns, Model())
     for key in ("contains", "excludes"):
         given = mining.get(key) or ()
         mining[key] = [known_event(log, event, Model()) for event in ([given] if isinstance(given, str) else given)]

@@ -1,10 +1,10 @@
 """What the verbs accept as observations, models and times."""
 
 import logging
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from os import PathLike
-from typing import TypeAlias, TypedDict
+from typing import Any, TypeAlias, TypedDict, cast
 
 import pandas as pd
 
@@ -51,6 +51,12 @@ def read(data: Data, columns: Columns, model: Model) -> Batch:
             f"All rows are one entity, {SOLE_ENTITY!r}. If a column tells machines apart, give its name (--entity)."
         )
     return log
+
+
+def split_options(options: Mapping[str, Any]) -> tuple[Columns, dict[str, Any]]:
+    """The keywords that are about columns, and the others."""
+    others = dict(options)
+    return cast(Columns, {key: others.pop(key, None) for key in Columns.__annotations__}), others
 
 
 def read_for(data: Data, model: Model | File, columns: Columns) -> tuple[Batch, Model]:

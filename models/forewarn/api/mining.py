@@ -1,11 +1,11 @@
 """The verbs that look for structure in a log."""
 
 import logging
-from typing import Any, Unpack, cast
+from typing import Any, Unpack
 
 import pandas as pd
 
-from forewarn.api.inputs import Columns, Data, Span, known_event, read
+from forewarn.api.inputs import Columns, Data, Span, known_event, read, split_options
 from forewarn.durations import SECOND, parse_duration
 from forewarn.errors import InputError, quoted, suggestion
 from forewarn.patterns.model import Model
@@ -106,7 +106,7 @@ def mine_sequences(data: Data, support: float | str, *, closed: bool = False, **
           pattern  support  share
     0  [[A], [B]]        2    1.0
     """
-    columns = cast(Columns, {key: options.pop(key) for key in Columns.__annotations__ if key in options})
+    columns, options = split_options(options)
     settings = Mining.parse({"support": support, **options})
     log = read(data, columns, Model())
     for name in settings.events:

@@ -9,7 +9,6 @@ import numpy as np
 
 from forewarn.arrays import Bools, Floats, Ints, offsets
 from forewarn.errors import InputError
-from forewarn.jit import kernel
 from forewarn.limits import MAX_EVENT_NAMES
 from forewarn.moments import Moments
 from forewarn.observations.batch import NO_EVENT, Batch
@@ -40,10 +39,8 @@ class Events(NamedTuple):
         return Moments(self.entity, self.time).places_after(others.entity, others.time, delay)
 
     def until_each(self, others: "Events", delays: Ints) -> Ints:
-        """A row of `until` for each delay. With few events, a call costs more than its search."""
-        places = np.empty((len(delays), len(others.time)), np.int64)
-        _search(self.entity, self.time, others.entity, others.time, delays, places)
-        return places
+        """A row of `until` for each delay."""
+        return Moments(self.entity, self.time).places_after_each(others.entity, others.time, delays)
 
     def around(self, others: "Events", windows: Ints) -> Ints:
         """How many of these rows lie after and before each of `others`: an array by side, window and other."""
@@ -139,22 +136,6 @@ def too_many_pairs() -> InputError:
     return InputError(
         f"The log has more than the limit of {MAX_PAIRS:,} pairs of event names. Merge or drop some names."
     )
-
-
-@kernel
-def _search(entities: Ints, times: Ints, other_entities: Ints, other_times: Ints, delays: Ints, places: Ints) -> None:
-    for index in range(len(delays)):
-        low = 0
-        for other in range(len(other_times)):
-            wanted, step = (other_entities[other], other_times[other] + delays[index]), 1
-            # The others are in order, so each search starts where the last one ended.
-            while step:
-                probe = low + step - 1
-                if probe < len(times) and (entities[probe], times[probe]) <= wanted:
-                    low, step = probe + 1, 2 * step
-                else:
-                    step //= 2
-            places[index, other] = low
 
 
 def _by_name(codes: Ints, names: Sequence[str]) -> tuple[Ints, list[str]]:
