@@ -14,9 +14,10 @@ import numpy as np
 import pandas as pd
 
 from forewarn.arrays import Floats
+from forewarn.labelled.cases import Cases
 from forewarn.observations.files import read_files
-from forewarn.sequences.cases import Cases
 from forewarn.sequences.classifier import Score, train
+from forewarn.sequences.clues import sequences_of
 
 
 def cross_validate(cases: Cases, truth: pd.DataFrame, score: Score, options: Mapping[str, object]) -> Floats:
@@ -33,7 +34,7 @@ def cross_validate(cases: Cases, truth: pd.DataFrame, score: Score, options: Map
 
 
 def commonest_event(cases: Cases) -> str:
-    return max(zip(cases.sequences.supports(len(cases.events)), cases.events, strict=True))[1]
+    return max(zip(sequences_of(cases).supports(len(cases.events)), cases.events, strict=True))[1]
 
 
 def main() -> None:

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING
 from forewarn.errors import InputError
 
 if TYPE_CHECKING:
+    from forewarn.api.chronicles import mine_chronicles
     from forewarn.api.classifying import classify, watch_runs
     from forewarn.api.mining import mine_relations, mine_sequences, mine_signatures
     from forewarn.api.warning import backtest, explain, learn, replay
@@ -18,6 +19,7 @@ __all__ = [
     "classify",
     "explain",
     "learn",
+    "mine_chronicles",
     "mine_relations",
     "mine_sequences",
     "mine_signatures",
@@ -25,13 +27,20 @@ __all__ = [
     "watch_runs",
 ]
 
+_HOMES = {
+    "Model": "patterns.model",
+    "mine_chronicles": "api.chronicles",
+    **dict.fromkeys(("classify", "watch_runs"), "api.classifying"),
+    **dict.fromkeys(("mine_relations", "mine_sequences", "mine_signatures"), "api.mining"),
+    **dict.fromkeys(("backtest", "explain", "learn", "replay"), "api.warning"),
+}
+
 
 def __getattr__(name: str) -> object:
     # The verbs bring in Numba, Arrow and pandas, which `forewarn --help` cannot afford.
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'forewarn' has no attribute {name!r}")
-    homes = {"Model": "patterns.model", "mine": "api.mining", "classify": "api.classifying", "watch": "api.classifying"}
-    return getattr(import_module(f"forewarn.{homes.get(name.partition('_')[0], 'api.warning')}"), name)
+    return getattr(import_module(f"forewarn.{_HOMES[name]}"), name)
 
 
 def __dir__() -> list[str]:

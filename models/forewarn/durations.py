@@ -66,15 +66,16 @@ def round_up(length: int) -> int:
     >>> format_duration(round_up(754_321_000))
     '13m'
     """
-    step = _readable_step(length)
+    step = readable_step(length)
     return -(-length // step) * step
 
 
 def round_down(length: int) -> int:
     """The previous duration that reads well, at most a tenth shorter."""
-    return length - length % _readable_step(length)
+    return length - length % readable_step(length)
 
 
-def _readable_step(length: int) -> int:
+def readable_step(length: int) -> int:
+    """The largest round duration that is at most a tenth of this one."""
     steps = (DAY, HOUR, 10 * MINUTE, MINUTE, 10 * SECOND, SECOND, 100_000, 10_000, 1_000)
     return next((step for step in steps if 10 * step <= length), 1)

@@ -33,10 +33,19 @@ _DIGEST = _digest_of_kernels()
 
 
 def kernel(function: _Function) -> _Function:
-    """Compile on first use."""
+    """Compile on first use, and inline in every kernel that calls it."""
+    return _compiled(function, inline=True)
+
+
+def kernel_apart(function: _Function) -> _Function:
+    """For a large kernel with several callers, whose copies would take long to compile."""
+    return _compiled(function, inline=False)
+
+
+def _compiled(function: _Function, inline: bool) -> _Function:
     function.__qualname__ += f"_{_DIGEST}"
-    compiled = numba.njit(nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True, forceinline=True)(
-        function
+    compiled = numba.njit(
+        function, nogil=True, _nrt=False, error_model="numpy", no_cfunc_wrapper=True, forceinline=inline
     )
     try:
         compiled.enable_caching()

@@ -41,9 +41,9 @@ def test_a_finished_runs_events_are_dropped():
     assert len(engine.state()["recogniser"]["tracks"]["events"]) == 1
 
 
-def test_a_scope_needs_runs():
+def test_a_pattern_that_only_its_run_bounds_needs_runs():
     with pytest.raises(InputError, match="where runs end"):
-        model_of(chain("A", scope="run"))
+        model_of(chain("A", "B", delay=("0s", None), scope="run"))
 
 
 def scored(weights, at_least, ends):

@@ -11,6 +11,7 @@ from typer.testing import CliRunner
 
 import forewarn
 from forewarn import InputError, Model
+from forewarn.labelled import linear
 from forewarn.sequences import classifier
 from forewarn.sequences.settings import Mining
 from forewarnd.cli import app
@@ -131,7 +132,7 @@ def test_the_order_of_rows_and_the_size_of_chunks_change_nothing(score, monkeypa
     log, truth = as_entities(simulate(1, 50, kind="noise"))
     log, known = log.assign(time=log.time % 100 // 2), list(truth.items())[:30]
     first = forewarn.classify(log, dict(known), score=score)
-    monkeypatch.setattr(classifier, "_MOST_CELLS", 20_000)
+    monkeypatch.setattr(linear, "_MOST_CELLS", 20_000)
     assert forewarn.classify(log.sample(frac=1, random_state=0), dict(known[::-1]), score=score).equals(first)
 
 

@@ -2,35 +2,39 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import forewarn
-from forewarn.errors import InputError, quoted
-from forewarnd.cli.options import EntityColumn, EventColumn, Files, Json, TimeColumn, Timezone
-from forewarnd.cli.output import print_json, print_table, printable, rows_of
+from forewarn.errors import InputError
+from forewarnd.cli.options import (
+    Ends,
+    Files,
+    Json,
+    Labels,
+    Readings,
+    check_is_not_input,
+    chosen_readings,
+    parse_ends,
+    with_columns,
+)
+from forewarnd.cli.output import print_json, print_table, printable, progress_bar, rows_of
 
 _RUNS = "Runs"
-_MINING = "Which sequences to use"
+_MINING = "Which patterns to use"
 _PAPER = "To reproduce the CBS_CLASS* paper"
 
 
+@with_columns
 def classify(
     files: Files,
-    labels: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="The examples: a CSV with the columns `entity` and `label`.")
-    ] = None,
-    method: Annotated[Literal["sequences"], typer.Option(help="What tells the labels apart.")] = "sequences",
+    labels: Labels = None,
+    end: Ends = None,
+    method: Annotated[
+        Literal["sequences", "chronicles"], typer.Option(help="What tells the labels apart.")
+    ] = "sequences",
     as_json: Json = False,
-    end: Annotated[
-        list[str] | None,
-        typer.Option(
-            metavar="EVENT=LABEL",
-            help="In place of --labels: an event that ends a run, and that run's label. Repeat it for each.",
-            rich_help_panel=_RUNS,
-        ),
-    ] = None,
     watch: Annotated[
         str | None,
         typer.Option(metavar="LABEL", help="Learn a model that warns of runs with this label.", rich_help_panel=_RUNS),
@@ -60,17 +64,22 @@ def classify(
         Literal["weighted", "paper"],
         typer.Option(help="Weigh a sequence by how well it tells labels apart, or by length.", rich_help_panel=_PAPER),
     ] = "weighted",
-    time: TimeColumn = None,
-    entity: EntityColumn = None,
-    event: EventColumn = None,
-    timezone: Timezone = None,
+    reading: Readings = None,
+    **columns: Any,
 ) -> None:
     """Learn from labelled entities or runs, and label the others."""
-    ends = _parse_ends(end or [])
-    options = {"time": time, "entity": entity, "event": event, "timezone": timezone, "support": support}
-    mining = {"min_length": min_length, "max_length": max_length, "contains": contains, "excludes": excludes}
+    ends = parse_ends(end)
+    options = {"support": support, **columns}
+    mining: dict[str, Any] = {
+        "min_length": min_length,
+        "max_length": max_length,
+        "contains": contains,
+        "excludes": excludes,
+    }
     if watch is None and out is None:
-        rows = rows_of(forewarn.classify(files, labels, ends=ends, method=method, score=score, **options, **mining))
+        with progress_bar() as progress:
+            options |= {"readings": chosen_readings(reading), "progress": progress}
+            rows = rows_of(forewarn.classify(files, labels, ends=ends, method=method, score=score, **options, **mining))
         if not rows:
             print(
                 f"Nothing to label: {'every run has ended' if ends else 'every entity has a label'}.", file=sys.stderr
@@ -78,12 +87,13 @@ def classify(
         if as_json:
             print_json(rows)
         else:
-            print_table([row | {"sequences": "; ".join(row["sequences"]) or None} for row in rows])
+            print_table([row | {method: "; ".join(row[method]) or None} for row in rows])
         return
+    if method == "chronicles":
+        raise InputError("For a model of chronicles, use `forewarn mine chronicles` with --watch and --out.")
     if watch is None or out is None or not ends or labels or score == "paper":
         raise InputError("--watch, --out and --end go together, without --labels or --score paper.")
-    if out.resolve() in map(Path.resolve, files):
-        raise InputError(f"{out} is an input file. Give --out another name.")
+    check_is_not_input(out, files)
     model = forewarn.watch_runs(files, ends, watch, **options, **mining)
     model.save(out)
     if as_json:
@@ -91,14 +101,3 @@ def classify(
     count = sum(len(each.weights) for each in model.scores)
     summary = f"Wrote {out}, with {count} sequence{'s' * (count != 1)}."
     print(printable(summary), printable(model.description), sep="\n", file=sys.stderr)
-
-
-def _parse_ends(given: list[str]) -> dict[str, str]:
-    ends: dict[str, str] = {}
-    for each in given:
-        event, _, label = each.rpartition("=")
-        if not (event and label):
-            raise InputError(f"--end {quoted(each)} needs an event and a label. Write it as batch.scrap=bad.")
-        if ends.setdefault(event, label) != label:
-            raise InputError(f"--end gives {quoted(event)} two labels. Keep one.")
-    return ends

@@ -1,12 +1,17 @@
 """`forewarn mine`: each method by itself."""
 
 import sys
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
 import forewarn
-from forewarnd.cli.options import EntityColumn, EventColumn, Files, Json, Target, TimeColumn, Timezone
+from forewarnd.cli.options import (
+    Files,
+    Json,
+    Target,
+    with_columns,
+)
 from forewarnd.cli.output import describe_seconds, print_json, print_table, rows_of
 
 app = typer.Typer(no_args_is_help=True, help="Look for structure in a log.")
@@ -37,6 +42,7 @@ Seed = Annotated[int, typer.Option(help="For the noise, and for sampling a large
 
 
 @app.command()
+@with_columns
 def relations(
     files: Files,
     rejected: Annotated[bool, typer.Option("--all", help="Also list the pairs that were not kept, and why.")] = False,
@@ -47,10 +53,7 @@ def relations(
     rule: Rule = "both",
     noise: Noise = 0.0,
     delays: Delays = "typical",
-    time: TimeColumn = None,
-    entity: EntityColumn = None,
-    event: EventColumn = None,
-    timezone: Timezone = None,
+    **columns: Any,
 ) -> None:
     """Which events follow which, and how soon."""
     rows = rows_of(
@@ -63,10 +66,7 @@ def relations(
             noise=noise,
             delays=delays,
             seed=seed,
-            time=time,
-            entity=entity,
-            event=event,
-            timezone=timezone,
+            **columns,
         )
     )
     if not rows:
@@ -81,6 +81,7 @@ def relations(
 
 
 @app.command()
+@with_columns
 def signatures(
     files: Files,
     target: Target,
@@ -97,10 +98,7 @@ def signatures(
     rule: Rule = "both",
     noise: Noise = 0.0,
     delays: Delays = "typical",
-    time: TimeColumn = None,
-    entity: EntityColumn = None,
-    event: EventColumn = None,
-    timezone: Timezone = None,
+    **columns: Any,
 ) -> None:
     """The chains of events that lead to a target."""
     rows = rows_of(
@@ -115,10 +113,7 @@ def signatures(
             noise=noise,
             delays=delays,
             seed=seed,
-            time=time,
-            entity=entity,
-            event=event,
-            timezone=timezone,
+            **columns,
         )
     )
     if not rows:

@@ -2,16 +2,26 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 import forewarn
-from forewarn.errors import InputError, quoted
-from forewarnd.cli.options import EntityColumn, EventColumn, Files, Json, ModelFile, Target, TimeColumn, Timezone, Until
+from forewarnd.cli.options import (
+    Files,
+    Groups,
+    Json,
+    ModelFile,
+    Target,
+    Until,
+    check_is_not_input,
+    parse_groups,
+    with_columns,
+)
 from forewarnd.cli.output import describe_model, describe_seconds, print_json, print_table, printable, rows_of
 
 
+@with_columns
 def learn(
     files: Files,
     target: Target,
@@ -27,35 +37,14 @@ def learn(
         str | None,
         typer.Option(metavar="DURATION", help="A repeat within this is the same incident. Default: the horizon."),
     ] = None,
-    group: Annotated[
-        list[str] | None,
-        typer.Option(metavar="NAME=GLOB", help="Make the target a family of events. Repeat it for each member."),
-    ] = None,
+    group: Groups = None,
     as_json: Json = False,
-    time: TimeColumn = None,
-    entity: EntityColumn = None,
-    event: EventColumn = None,
-    timezone: Timezone = None,
+    **columns: Any,
 ) -> None:
     """Learn patterns that warn of an event, and prove them on later time."""
-    if out.resolve() in map(Path.resolve, files):
-        raise InputError(f"{out} is an input file. Give --out another name.")
-    groups: dict[str, list[str]] = {}
-    for name, _, member in (each.partition("=") for each in group or ()):
-        if not member:
-            raise InputError(f"--group {quoted(name)} has no member. Write it as pump.trip='trip.*'.")
-        groups.setdefault(name, []).append(member)
+    check_is_not_input(out, files)
     model = forewarn.learn(
-        files,
-        target,
-        horizon=horizon,
-        lead=lead,
-        quiet=quiet,
-        groups=groups,
-        time=time,
-        entity=entity,
-        event=event,
-        timezone=timezone,
+        files, target, horizon=horizon, lead=lead, quiet=quiet, groups=parse_groups(group), **columns
     )
     model.save(out)
     if as_json:
@@ -64,27 +53,24 @@ def learn(
     print(summary, describe_model(model), sep="\n", file=sys.stderr)
 
 
+@with_columns
 def replay(
     files: Files,
     model: ModelFile,
     until: Until = None,
     matches: Annotated[bool, typer.Option("--matches", help="Print each match, not the alerts.")] = False,
     _json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
-    time: TimeColumn = None,
-    entity: EntityColumn = None,
-    event: EventColumn = None,
-    timezone: Timezone = None,
+    **columns: Any,
 ) -> None:
     """Print the alert lines that the daemon would have written, as JSON Lines."""
     from forewarn.api.warning import replay_lines
     from forewarn.patterns.lines import encode_lines
 
-    for lines in replay_lines(
-        files, model, until=until, matches=matches, time=time, entity=entity, event=event, timezone=timezone
-    ):
+    for lines in replay_lines(files, model, until=until, matches=matches, **columns):
         sys.stdout.write(encode_lines(lines))
 
 
+@with_columns
 def backtest(
     files: Files,
     model: ModelFile,
@@ -93,17 +79,10 @@ def backtest(
     ] = None,
     until: Until = None,
     as_json: Json = False,
-    time: TimeColumn = None,
-    entity: EntityColumn = None,
-    event: EventColumn = None,
-    timezone: Timezone = None,
+    **columns: Any,
 ) -> None:
     """Score a model's warnings: precision, recall, lead times and false alarms a day."""
-    rows = rows_of(
-        forewarn.backtest(
-            files, model, start=start, until=until, time=time, entity=entity, event=event, timezone=timezone
-        )
-    )
+    rows = rows_of(forewarn.backtest(files, model, start=start, until=until, **columns))
     if as_json:
         print_json(rows)
         return
@@ -114,21 +93,17 @@ def backtest(
     print_table(rows)
 
 
+@with_columns
 def explain(
     files: Files,
     model: ModelFile,
     subject: Annotated[str, typer.Option("--for", metavar="ENTITY", help="The machine to look at.")],
     at: Annotated[str, typer.Option(metavar="TIME", help="The moment to look at.")],
     as_json: Json = False,
-    time: TimeColumn = None,
-    entity: EntityColumn = None,
-    event: EventColumn = None,
-    timezone: Timezone = None,
+    **columns: Any,
 ) -> None:
     """Say why each pattern did or did not match."""
-    rows = rows_of(
-        forewarn.explain(files, model, subject, at, time=time, entity=entity, event=event, timezone=timezone)
-    )
+    rows = rows_of(forewarn.explain(files, model, subject, at, **columns))
     if as_json:
         print_json(rows)
         return

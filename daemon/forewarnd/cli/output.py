@@ -2,6 +2,9 @@
 
 import json
 import math
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
@@ -41,6 +44,21 @@ def print_table(rows: list[dict[str, Any]]) -> None:
         print("  ".join(line).rstrip())
 
 
+@contextmanager
+def progress_bar() -> Iterator[Callable[[str, int, int], None]]:
+    """On standard error, if that is a terminal."""
+    if not sys.stderr.isatty():
+        yield lambda *_: None
+        return
+    from rich.console import Console
+    from rich.progress import BarColumn, MofNCompleteColumn, Progress, TextColumn
+
+    columns = TextColumn("{task.description}", markup=False), BarColumn(), MofNCompleteColumn()
+    with Progress(*columns, console=Console(stderr=True), transient=True) as bar:
+        task = bar.add_task("Reading", total=None)
+        yield lambda doing, done, total: bar.update(task, description=printable(doing), completed=done, total=total)
+
+
 def describe_seconds(*bounds: float | None) -> str:
     from forewarn.durations import SECOND, describe_duration
 
@@ -48,16 +66,10 @@ def describe_seconds(*bounds: float | None) -> str:
 
 
 def describe_model(model: "Model") -> str:
-    """A learned model: each chain as a sentence, then its record."""
-    from forewarn.durations import format_duration
+    """A learned model: each pattern as a sentence, then its record."""
+    from forewarn.patterns.wording import describe_pattern
 
-    sentences = []
-    for pattern in model.patterns:
-        first, *later = pattern.steps.values()
-        delays = (" to ".join(format_duration(bound or 0) for bound in each.delay) for each in pattern.constraints)
-        steps = (f", then {event} {delay} later" for event, delay in zip(later, delays, strict=True))
-        absences = (f", with no {each.event} in the last {format_duration(each.last or 0)}" for each in pattern.require)
-        sentences.append(f"  - {first}{''.join(steps)}{''.join(absences)}")
+    sentences = [f"  - {describe_pattern(pattern)}" for pattern in model.patterns]
     return "\n".join(map(printable, [*sentences, model.description]))
 
 

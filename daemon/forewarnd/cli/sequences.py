@@ -7,7 +7,7 @@ import typer
 
 import forewarn
 from forewarn.errors import InputError, quoted
-from forewarnd.cli.options import EntityColumn, EventColumn, Files, Json, TimeColumn, Timezone
+from forewarnd.cli.options import Files, Json, with_columns
 from forewarnd.cli.output import print_json, print_table, rows_of
 
 
@@ -15,6 +15,7 @@ def _constraint(meaning: str, metavar: str | None = None) -> Any:
     return typer.Option(help=meaning, metavar=metavar, rich_help_panel="Constraints")
 
 
+@with_columns
 def sequences(
     files: Files,
     support: Annotated[
@@ -68,10 +69,7 @@ def sequences(
             "--no-repeats", help="No event twice in a pattern.", rich_help_panel="To reproduce the PISA paper"
         ),
     ] = False,
-    time: TimeColumn = None,
-    entity: EntityColumn = None,
-    event: EventColumn = None,
-    timezone: Timezone = None,
+    **columns: Any,
 ) -> None:
     """The sequences of events that many entities share. Also reads SPMF's `.spmf` files."""
     from forewarn.sequences.settings import describe
@@ -103,10 +101,7 @@ def sequences(
         max_duration=max_duration,
         min_gap=min_gap,
         max_gap=max_gap,
-        time=time,
-        entity=entity,
-        event=event,
-        timezone=timezone,
+        **columns,
     )
     if frame.empty:
         print("No pattern to list.", file=sys.stderr)

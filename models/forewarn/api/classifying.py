@@ -1,21 +1,21 @@
 """The verbs that learn from labelled entities or runs."""
 
-import logging
-from collections.abc import Mapping
-from typing import Any, Literal, get_args
+from collections.abc import Mapping, Sequence
+from typing import Any, Literal, TypeAlias, get_args
 
-import numpy as np
 import pandas as pd
 
-from forewarn.api.inputs import Data, known_event, read, split_options
+from forewarn.api.inputs import Data, known_ends, known_event, read, read_with_readings, split_options, with_events
+from forewarn.chronicles import classifier as chronicles
+from forewarn.chronicles.settings import ChronicleMining, Progress
 from forewarn.errors import InputError, listed, quoted, suggestion
+from forewarn.labelled.cases import Cases, cut_runs
+from forewarn.labelled.labels import Labels, read_labels
 from forewarn.observations.batch import Batch
 from forewarn.patterns.model import Model
-from forewarn.sequences.cases import Cases, cut_runs
 from forewarn.sequences.classifier import Score, train
-from forewarn.sequences.labels import Labels, read_labels
 
-_log = logging.getLogger(__name__)
+Method: TypeAlias = Literal["sequences", "chronicles"]
 
 
 def classify(
@@ -23,11 +23,13 @@ def classify(
     labels: Labels | None = None,
     *,
     ends: Mapping[str, str] | None = None,
-    method: Literal["sequences"] = "sequences",
+    method: Method = "sequences",
     score: Score = "weighted",
+    readings: Sequence[str] | None = None,
+    progress: Progress = lambda *_: None,
     **options: Any,
 ) -> pd.DataFrame:
-    """A row for each entity that `labels` leaves out: its label, and the sequences in it that count most for that.
+    """A row for each entity that `labels` leaves out: its label, and the patterns in it that count most for that.
 
     `ends` maps the events that end a run to its label. With it in place of `labels`, finished runs are the examples,
     and each unfinished run gets a row. `options` name columns, or constrain the sequences as in mining.
@@ -37,24 +39,32 @@ def classify(
       entity label sequences
     0      c  good   [X > Y]
     """
-    for name, given, known in (("method", method, ("sequences",)), ("score", score, get_args(Score))):
+    for name, given, known in (("method", method, get_args(Method)), ("score", score, get_args(Score))):
         if given not in known:
             raise InputError(f"There is no {name} {quoted(given)}. {suggestion(str(given), known)}")
     if (labels is None) == (not ends):
         raise InputError("Give either the labels of entities (--labels) or the events that end a run (--end).")
-    log, mining = _read(data, options)
-    if labels is None:
-        examples, names, _, others = cut_runs(Cases.of(log), _known_ends(log, ends or {}, mining))
-        if not names:
-            raise InputError("No run ends with just one label, so there is nothing to learn from.")
+    if method == "sequences":
+        if readings:
+            raise InputError("Sequences have no readings. Use --method chronicles.")
+        log, mining = _read(data, options)
     else:
-        examples, names, others = _split(Cases.of(log), read_labels(labels))
-    verdicts = train(examples, names, score, mining).classify(others)
+        columns, mining = split_options(options)
+        settings = _chronicle_settings(mining, score)
+        log = with_events(read_with_readings(data, columns, Model(), readings))
+    if labels is None:
+        examples, names, _, others, _ = cut_runs(Cases.of(log), _known_ends(log, ends or {}, mining))
+    else:
+        examples, names, others = Cases.of(log).split(read_labels(labels))
+    if method == "sequences":
+        verdicts = train(examples, names, score, mining).classify(others)
+    else:
+        verdicts = chronicles.train(examples, names, settings, progress).classify(others)
     rows = [
         (entity, verdict.label, list(map(str, verdict.reasons)))
         for entity, verdict in zip(others.entities, verdicts, strict=True)
     ]
-    return pd.DataFrame(rows, columns=["entity", "label", "sequences"])
+    return pd.DataFrame(rows, columns=["entity", "label", method])
 
 
 def watch_runs(data: Data, ends: Mapping[str, str], label: str, **options: Any) -> Model:
@@ -82,26 +92,16 @@ def _read(data: Data, options: Mapping[str, Any]) -> tuple[Batch, dict[str, Any]
     return log, mining
 
 
+def _chronicle_settings(mining: Mapping[str, Any], score: Score) -> ChronicleMining:
+    keys = {"support": "support", "min_length": "min_size", "max_length": "max_size"}
+    given = {key: value for key, value in mining.items() if value is not None}
+    if others := sorted(given.keys() - keys) + ["score"] * (score != "weighted"):
+        raise InputError(f"Chronicles take no `{others[0]}`, only {listed(keys)}.")
+    return ChronicleMining.parse({keys[key]: value for key, value in given.items()})
+
+
 def _known_ends(log: Batch, ends: Mapping[str, str], mining: Mapping[str, Any]) -> dict[str, str]:
-    known = {known_event(log, event, Model()): str(label) for event, label in ends.items()}
-    if len(set(known.values())) < 2:
-        raise InputError(
-            "Runs need ends with at least two labels, such as --end batch.good=good --end batch.scrap=bad."
-        )
-    if clash := sorted(known.keys() & mining["contains"]):
+    known = known_ends(log, ends)
+    if clash := sorted(known.keys() & (mining.get("contains") or ())):
         raise InputError(f"{quoted(clash[0])} ends a run, so no sequence can contain it.")
     return known
-
-
-def _split(entities: Cases, labels: Mapping[str, str]) -> tuple[Cases, list[str], Cases]:
-    """The labelled entities, their labels, and the others."""
-    is_labelled = np.array([entity in labels for entity in entities.entities], np.bool_)
-    if not is_labelled.any():
-        raise InputError(
-            f"No labelled entity is in the input. The labels name {listed(labels, 3) or 'none'}, "
-            f"and the input has {listed(entities.entities, 3) or 'none'}."
-        )
-    if absent := sorted(labels.keys() - set(entities.entities)):
-        _log.warning(f"Labelled, but not in the input: {listed(absent, 3)}.")
-    examples = entities[is_labelled]
-    return examples, [labels[entity] for entity in examples.entities], entities[~is_labelled]

@@ -6,10 +6,12 @@ from datetime import datetime, timedelta
 from os import PathLike
 from typing import Any, TypeAlias, TypedDict, cast
 
+import numpy as np
 import pandas as pd
 
 from forewarn import replaying
-from forewarn.errors import InputError, quoted, suggestion
+from forewarn.durations import parse_duration
+from forewarn.errors import InputError, listed, quoted, suggestion
 from forewarn.observations.batch import Batch
 from forewarn.observations.columns import SOLE_ENTITY, Layout
 from forewarn.observations.files import read_files
@@ -36,16 +38,38 @@ class Columns(TypedDict, total=False):
 
 
 def read(data: Data, columns: Columns, model: Model) -> Batch:
+    """A log of events, with the readings that the model uses."""
+    return with_events(_read(data, columns, model, model.readings))
+
+
+def read_with_readings(data: Data, columns: Columns, model: Model, readings: Sequence[str] | None) -> Batch:
+    """With those readings or, given None, with every column of numbers."""
+    names = None if readings is None else list(map(str, [readings] if isinstance(readings, str) else readings))
+    log = _read(data, columns, model, names and list(dict.fromkeys(names)))
+    for name in names or ():
+        if name not in log.readings or np.isnan(log.readings[name]).all():
+            known = _read(data, columns, model, None).readings
+            raise InputError(f"The input has no reading {quoted(name)}. {suggestion(name, known)}")
+    if names is None and log.readings:
+        _log.info(f"Readings: {listed(log.readings)}. To use fewer, name them (--reading).")
+    return log
+
+
+def with_events(log: Batch) -> Batch:
+    if len(log) and not log.events:
+        raise InputError("No row has an event. If the column is not named 'event', give its name (--event).")
+    return log
+
+
+def _read(data: Data, columns: Columns, model: Model, readings: Sequence[str] | None) -> Batch:
     if unknown := columns.keys() - Columns.__annotations__:
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
     fields = columns.get("time") or "time", columns.get("entity"), columns.get("event")
-    layout = Layout(*fields, tuple(model.readings), zone_of(columns, model))
+    layout = Layout(*fields, tuple(readings or ()), zone_of(columns, model), finds_readings=readings is None)
     if isinstance(data, pd.DataFrame):
         log = read_frame(data, layout)
     else:
         log = read_files([data] if isinstance(data, str | PathLike) else data, layout)
-    if len(log) and not log.events:
-        raise InputError("No row has an event. If the column is not named 'event', give its name (--event).")
     if SOLE_ENTITY in log.entities[:1] and len(log.entities) == 1 and not layout.entity:
         _log.warning(
             f"All rows are one entity, {SOLE_ENTITY!r}. If a column tells machines apart, give its name (--entity)."
@@ -72,6 +96,19 @@ def known_event(log: Batch, given: object, model: Model) -> str:
     if not model.events_of(name, log.events):
         raise InputError(f"The input has no event {quoted(name)}. {suggestion(name, log.events)}")
     return name
+
+
+def known_ends(log: Batch, ends: Mapping[str, str]) -> dict[str, str]:
+    known = {known_event(log, event, Model()): str(label) for event, label in ends.items()}
+    if len(set(known.values())) < 2:
+        raise InputError(
+            "Runs need ends with at least two labels, such as --end batch.good=good --end batch.scrap=bad."
+        )
+    return known
+
+
+def span_of(given: Span | None) -> int | None:
+    return None if given is None else parse_duration(given)
 
 
 def zone_of(columns: Columns, model: Model) -> str:

@@ -5,8 +5,8 @@ from typing import Any, Unpack
 
 import pandas as pd
 
-from forewarn.api.inputs import Columns, Data, Span, known_event, read, split_options
-from forewarn.durations import SECOND, parse_duration
+from forewarn.api.inputs import Columns, Data, Span, known_event, read, span_of, split_options
+from forewarn.durations import SECOND
 from forewarn.errors import InputError, quoted, suggestion
 from forewarn.patterns.model import Model
 from forewarn.sequences import miner
@@ -30,7 +30,7 @@ def mine_relations(
     **columns: Unpack[Columns],
 ) -> pd.DataFrame:
     """A row for each event that follows another, strongest first. `rejected` adds the pairs that were not kept."""
-    longest = None if window is None else parse_duration(window)
+    longest = span_of(window)
     found = find_relations(
         read(data, columns, Model()),
         adjacent=adjacent,
@@ -78,7 +78,7 @@ def mine_signatures(
     """A row for each path to `target` whose anticipation and cover reach those shares, best first."""
     if not (0 <= anticipation <= 1 and 0 <= cover <= 1):
         raise InputError("Anticipation and cover are shares, from 0 to 1.")
-    log, longest = read(data, columns, Model()), None if window is None else parse_duration(window)
+    log, longest = read(data, columns, Model()), span_of(window)
     target = known_event(log, target, Model())
     found = find_relations(log, adjacent=adjacent, window=longest, rule=rule, noise=noise, delays=delays, seed=seed)
     rows = [

@@ -8,8 +8,8 @@ import numpy as np
 import pandas as pd
 
 from forewarn import explanation, replaying
-from forewarn.api.inputs import Columns, Data, File, Span, Time, known_event, read, read_for, time_of, zone_of
-from forewarn.durations import NEVER, SECOND, parse_duration
+from forewarn.api.inputs import Columns, Data, File, Span, Time, known_event, read, read_for, span_of, time_of, zone_of
+from forewarn.durations import NEVER, SECOND
 from forewarn.errors import InputError, quoted, suggestion
 from forewarn.learning import backtesting, learner
 from forewarn.observations.times import format_time, parse_time
@@ -30,7 +30,7 @@ def learn(
     **columns: Unpack[Columns],
 ) -> Model:
     """Learn patterns that warn of `target`. The description says how they did on unseen time, or why there is none."""
-    spans = [None if span is None else parse_duration(span) for span in (horizon, lead, quiet)]
+    spans = list(map(span_of, (horizon, lead, quiet)))
     base = Model.parse({"groups": groups, "timezone": columns.get("timezone")})
     log = read(data, columns, base)
     return learner.learn(log, known_event(log, target, base), base, *spans)

@@ -1,12 +1,11 @@
 """Learn a model for one target: fit on earlier onsets, and keep the result only if it holds on the later ones."""
 
-import hashlib
 from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from forewarn.durations import SECOND, describe_duration, format_duration, round_down, round_up
+from forewarn.durations import describe_duration, format_duration, round_up
 from forewarn.learning.backtesting import backtest
 from forewarn.learning.candidates import candidate_chains, with_onsets_only
 from forewarn.learning.proof import beats_its_mirror, beats_other_events, score_of
@@ -16,14 +15,13 @@ from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.observations.times import format_time
 from forewarn.patterns.model import Model, Target
 from forewarn.patterns.whole_log import is_event, onsets_of
+from forewarn.patterns.wording import distinct_name
 from forewarn.replaying import up_to
 from forewarn.transitions.relations import find_relations
 from forewarn.transitions.signatures import chain_matches
 
 FEWEST_ONSETS = 10
 FITTED_SHARE = 0.7
-
-_LONGEST_NAME = 200
 
 
 def learn(log: Batch, event: str, base: Model, horizon: int | None, lead: int | None, quiet: int | None) -> Model:
@@ -35,15 +33,7 @@ def learn(log: Batch, event: str, base: Model, horizon: int | None, lead: int | 
     if horizon is None:
         notice = f" at least {format_duration(lead)}" if lead else ""
         return _model(base, f"No pattern: no event clearly comes{notice} before {event}. Try giving a horizon.")
-    # A warning at the very instant of the onset is of no use.
-    spans = {
-        "horizon": horizon,
-        "lead": min(SECOND, round_down(horizon // 100)) if lead is None else lead,
-        "quiet": quiet,
-    }
-    target = Target.parse(
-        {"event": event} | {key: format_duration(span) for key, span in spans.items() if span is not None}
-    )
+    target = Target.of(event, horizon, lead, quiet)
     onsets = onsets_of(log, target, base)
     if len(onsets) < FEWEST_ONSETS:
         merged = f" Its {len(target_events)} events count as so few because `quiet` is {format_duration(target.quiet)}."
@@ -98,9 +88,7 @@ def _patterns(chosen: list[Candidate], target: Target) -> list[dict[str, Any]]:
     patterns: dict[str, dict[str, Any]] = {}
     for candidate in chosen:
         name = " > ".join((*candidate.chain.events, target.event))
-        if len(name) > _LONGEST_NAME or name in patterns:
-            digest = hashlib.sha256(repr((candidate.chain, candidate.when_quiet)).encode()).hexdigest()
-            name = f"{name[:_LONGEST_NAME]} ({digest[:6]})"
+        name = distinct_name(name, (candidate.chain, candidate.when_quiet), patterns)
         patterns[name] = candidate.chain.as_pattern(name) | {
             "require": [{"event": target.event, "last": format_duration(target.quiet), "at_most": 0}]
             * candidate.when_quiet,

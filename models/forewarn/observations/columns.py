@@ -1,8 +1,8 @@
 """From Arrow columns to a batch. Every reader ends here, so names, times and readings mean the same in all of them."""
 
 import math
-from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 import numpy as np
@@ -17,22 +17,35 @@ from forewarn.observations.times import parse_times
 
 SOLE_ENTITY = "plant"
 
-_MISSING_MARKS = frozenset(("", "-", "na", "n/a", "#n/a", "null", "none"))
+_MISSING_MARKS = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
+_NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)$"
+_CELLS_TO_JUDGE = 2_000
 
 
 @dataclass(frozen=True)
 class Layout:
-    """Where a source keeps each part of an observation. A field left None has its plain name, and may be absent."""
+    """Where a source keeps each part of an observation. A field left None has its plain name, and may be absent.
+
+    With `finds_readings`, a file or table offers its other columns as `readings`, and those of numbers are kept.
+    """
 
     time: str = "time"
     entity: str | None = None
     event: str | None = None
     readings: tuple[str, ...] = ()
     timezone: str = "UTC"
+    finds_readings: bool = False
 
     @property
     def fields(self) -> tuple[str, ...]:
         return (self.time, self.entity or "entity", self.event or "event", *self.readings)
+
+    def offered(self, header: Iterable[str]) -> "Layout":
+        if not self.finds_readings:
+            return self
+        taken = {"", *(field.casefold() for field in self.fields[:3])}
+        names = (name.strip() for name in header)
+        return replace(self, readings=tuple(dict.fromkeys(name for name in names if name.casefold() not in taken)))
 
     def find_columns(self, header: Sequence[str]) -> list[int | None]:
         """The place of each of `fields` in a header. Case and padding matter only to tell two columns apart."""
@@ -96,7 +109,7 @@ def decode_columns(columns: Sequence[pa.Array | pa.ChunkedArray | None], layout:
     readings = {
         name: _parse_reading(name, column, rejections)
         for name, column in zip(layout.readings, values, strict=True)
-        if column is not None
+        if column is not None and (not layout.finds_readings or _holds_numbers(column))
     }
     batch, places = Batch(time, entity, event, entity_names, event_names, readings), np.arange(len(time))
     if rejections:
@@ -106,6 +119,7 @@ def decode_columns(columns: Sequence[pa.Array | pa.ChunkedArray | None], layout:
 
 
 def decode_table(table: pa.Table, layout: Layout) -> Decoded:
+    layout = layout.offered(table.column_names)
     try:
         places = layout.find_columns(table.column_names)
         return decode_columns([None if place is None else table.column(place) for place in places], layout)
@@ -135,16 +149,32 @@ def _encode_names(column: pa.Array, rejections: dict[int, Rejection]) -> tuple[I
     return recoded[codes], [name for name, kept in zip(names, usable, strict=True) if kept]
 
 
+def _holds_numbers(column: pa.Array) -> bool:
+    """Most cells decide, so that one typing error is reported and does not hide a sensor."""
+    cells = column.drop_null()
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
+        return len(cells) > 0 and any(is_kind(column.type) for is_kind in kinds)
+    sample = _filled(cells[:: len(cells) // _CELLS_TO_JUDGE + 1]).drop_null()
+    sample = sample if len(sample) else _filled(cells).drop_null()
+    return bool(2 * pc.match_substring_regex(sample, _NUMBER).true_count > len(sample))
+
+
+def _filled(texts: pa.Array) -> pa.Array:
+    """Trimmed, with null for each way of writing that there is no value."""
+    texts = pc.utf8_trim_whitespace(texts.cast(pa.string()))
+    return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(_MISSING_MARKS)), None, texts)
+
+
 def _parse_reading(name: str, column: pa.Array, rejections: dict[int, Rejection]) -> Floats:
     try:
-        values = column.cast(pa.float64(), safe=False).to_numpy(zero_copy_only=False)
+        numbers = column.cast(pa.float64(), safe=False)
     except pa.ArrowInvalid:
-        values = np.full(len(column), math.nan)
-        for row, text in enumerate(column.to_pylist()):
-            if text is not None and text.strip().casefold() not in _MISSING_MARKS:
-                try:
-                    values[row] = float(text)
-                except ValueError:
-                    message = f"{quoted(text)} in {quoted(name)} is not a number such as 1234.5."
-                    rejections.setdefault(row, Rejection("reading", message))
+        texts = _filled(column)
+        is_number = pc.match_substring_regex(texts, _NUMBER)
+        for row in pc.indices_nonzero(pc.invert(is_number)).to_pylist():
+            message = f"{quoted(column[row].as_py())} in {quoted(name)} is not a number such as 1234.5."
+            rejections.setdefault(row, Rejection("reading", message))
+        numbers = pc.if_else(is_number, texts, None).cast(pa.float64())
+    values = numbers.to_numpy(zero_copy_only=False)
     return np.where(np.isfinite(values), values, math.nan)

@@ -1,6 +1,7 @@
 """Whole files: CSV, JSON Lines, Parquet and SPMF's sequences, plain or gzipped."""
 
 import gzip
+import json
 import logging
 import re
 import zlib
@@ -24,6 +25,7 @@ GZIP_MAGIC = b"\x1f\x8b"
 PARQUET_MAGIC = b"PAR1"
 
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*(?:#|//).*\n)*\s*([{\[])\s*[\"{}]")
+_KEY_OF_A_NUMBER = re.compile(rb'[{,]\s*("(?:[^"\\\0-\x1f]|\\["\\/]|\\u[0-9a-fA-F]{4})*")\s*:\s*-?[0-9]')
 _UNREADABLE_STARTS = {
     b"\xff\xfe": "this is UTF-16 text. Save it as UTF-8.",
     b"\xfe\xff": "this is UTF-16 text. Save it as UTF-8.",
@@ -82,9 +84,12 @@ def _decode_text(content: bytes, layout: Layout) -> Decoded:
     if start := _JSON_START.match(content):
         if start[1] == b"[":
             raise InputError("this is one JSON array. Save it as JSON Lines, with one object on each line.")
+        if layout.finds_readings:
+            layout = layout.offered(json.loads(key) for key in dict.fromkeys(_KEY_OF_A_NUMBER.findall(content)))
         lines = content.splitlines()
         filled = [number for number, line in enumerate(lines, 1) if line.strip()]
         return decode_json([lines[number - 1] for number in filled], layout).placed_at(np.array(filled))
+    layout = layout.offered(find_header(content, layout).names) if layout.finds_readings else layout
     header = find_header(content, layout)
     return _shifted(decode_csv(content[header.size :], header, layout), header.lines + 1)
 

@@ -11,11 +11,9 @@ from forewarn.observations.columns import Layout, decode_columns, first_fault
 def read_frame(frame: pd.DataFrame, layout: Layout) -> Batch:
     """Return the rows in time order. Fields may be columns or named levels of the index."""
     labels = frame.index
-    frame = frame.reset_index(
-        [name for name in labels.names if name is not None and name not in frame.columns] or None,
-        drop=False,
-        allow_duplicates=True,
-    )
+    if levels := [name for name in labels.names if name is not None and name not in frame.columns]:
+        frame = frame.reset_index(levels, allow_duplicates=True)
+    layout = layout.offered(map(str, frame.columns))
     places = layout.find_columns(list(map(str, frame.columns)))
     batch, _, rejections = decode_columns(
         [None if at is None else _to_arrow(frame.iloc[:, at]) for at in places], layout

@@ -11,7 +11,7 @@ from typing import Any, Self
 import yaml
 from pydantic import model_validator
 
-from forewarn.durations import DAY, FOREVER, format_duration
+from forewarn.durations import DAY, FOREVER, SECOND, format_duration, round_down
 from forewarn.errors import InputError, quoted
 from forewarn.patterns.language import Pattern
 from forewarn.patterns.runs import Runs, Score
@@ -37,6 +37,13 @@ class Target(Section):
     horizon: Duration
     lead: Duration = 0
     quiet: Duration
+
+    @classmethod
+    def of(cls, event: str, horizon: int, lead: int | None, quiet: int | None) -> Self:
+        """A target to learn for. By default it has a short lead: a warning at the instant of the onset is of no use."""
+        lead = min(SECOND, round_down(horizon // 100)) if lead is None else lead
+        spans = {"horizon": horizon, "lead": lead, "quiet": horizon if quiet is None else quiet}
+        return cls.parse({"event": event} | {key: format_duration(span) for key, span in spans.items()})
 
     @model_validator(mode="before")
     @classmethod
@@ -181,9 +188,10 @@ class Model(Section):
             for name, count in Counter(names).most_common(1):
                 if count > 1:
                     raise InputError(f"{count} {kind} are named {quoted(name)}.")
-        if not self.runs and (self.scores or any(pattern.scope == "run" for pattern in self.patterns)):
+        if not self.runs and (self.scores or any(pattern.span >= FOREVER for pattern in self.patterns)):
             raise InputError(
-                "`scope: run` and `scores` need to know where runs end. Add `runs: {ends: {EVENT: LABEL}}`."
+                "`scores`, and `scope: run` with no bound on time, need to know where runs end. "
+                "Add `runs: {ends: {EVENT: LABEL}}`."
             )
         inputs = {*self.all_groups[RUN_END], *(event for score in self.scores for event in score.events)}
         for score in self.scores:

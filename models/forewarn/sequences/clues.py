@@ -8,15 +8,14 @@ import numpy as np
 from forewarn.arrays import Bools, Floats, Ints
 from forewarn.durations import describe_duration, round_down, round_up
 from forewarn.errors import InputError
+from forewarn.labelled.cases import Cases
+from forewarn.labelled.linear import MOST_CASES, MOST_CLUES, contrasts
 from forewarn.observations.rows import ENTITY, TIME
-from forewarn.sequences.cases import Cases
+from forewarn.sequences.database import Sequences
 from forewarn.sequences.miner import Miner
 from forewarn.sequences.projection import UNTIMED, Timing
 from forewarn.sequences.settings import Itemsets, Mining, describe, length_of
-from forewarn.sequences.tree import tally, tree_of
-
-MOST_CASES = 3_000
-_MOST_CLUES = 4_000
+from forewarn.sequences.tree import containment, tally, tree_of
 
 _SUPPORT = 0.1
 _LENGTH = 3
@@ -72,7 +71,7 @@ def by_gap(settings: Mining, cases: Cases) -> list[Mining]:
     within = (np.diff(cases.rows[:, ENTITY]) == 0) & (gaps > 0)
     if Timing.of(settings) != UNTIMED or length > (settings.max_length or length) or not within.any():
         return []
-    spans = np.bincount(cases.rows[1:, ENTITY][within], gaps[within])
+    spans = cases.durations
     step, span = np.median(gaps[within]), np.median(spans[spans > 0])
     near = sorted({round_up(round(gap)) for gap in np.geomspace(step, span, 4)[:-1]})
     bounds = [{"max_gap": gap} for gap in near] + [{"min_gap": round_down(round(gap))} for gap in (span / 2, span)]
@@ -88,8 +87,8 @@ def mine_class(members: Cases, searches: Sequence[Mining]) -> set[Itemsets]:
     return found
 
 
-def choose_clues(cases: Cases, classes: Ints, searches: Sequence[Mining]) -> tuple[list[Clue], Floats]:
-    """The best clues and the strength of each. Of those that the same cases contain, only the simplest is kept."""
+def choose_clues(cases: Cases, classes: Ints, searches: Sequence[Mining]) -> list[Clue]:
+    """The best clues. Of those that the same cases contain, only the simplest is kept."""
     sizes = np.bincount(classes)
     members = [cases[classes == code] for code in range(len(sizes))]
     # In a sum of these, the low bits count the cases, and the high bits say which they were.
@@ -103,21 +102,26 @@ def choose_clues(cases: Cases, classes: Ints, searches: Sequence[Mining]) -> tup
             continue
         patterns.sort(key=length_of)
         tree, nodes = tree_of(patterns, cases.events)
-        totals = np.vstack((totals, tally(tree, cases.sequences, cases.events, timing, classes, marks)[nodes]))
+        totals = np.vstack((totals, tally(tree, sequences_of(cases), cases.events, timing, classes, marks)[nodes]))
         clues += [Clue(pattern, timing) for pattern in patterns]
         distinct = np.sort(np.unique(totals.sum(axis=1), return_index=True)[1])
         kept = distinct[_best(_contrasts(totals[distinct], sizes))]
         clues, totals = [clues[place] for place in kept.tolist()], totals[kept]
-    return clues, _contrasts(totals, sizes).max(axis=1)
+    return clues
 
 
 def presence(clues: Sequence[Clue], cases: Cases) -> Bools:
     """Whether each clue (row) is in each case (column)."""
-    found = np.zeros((len(clues), len(cases)), np.bool_)
-    for timing in {clue.timing for clue in clues}:
+    found, sequences = np.zeros((len(clues), len(cases)), np.bool_), sequences_of(cases)
+    for timing in {clue.timing for clue in clues} if len(cases.rows) else ():
         places = [place for place, clue in enumerate(clues) if clue.timing == timing]
-        found[places] = cases.contain([clues[place].pattern for place in places], timing)
+        patterns = [clues[place].pattern for place in places]
+        found[places, : sequences.total] = containment(patterns, sequences, cases.events, timing)
     return found
+
+
+def sequences_of(cases: Cases) -> Sequences:
+    return Sequences(cases.rows, cases.rows[:, ENTITY].copy())
 
 
 def _shortest(settings: Mining) -> int:
@@ -125,15 +129,11 @@ def _shortest(settings: Mining) -> int:
 
 
 def _contrasts(totals: Ints, sizes: Ints) -> Floats:
-    """How far each class's count of each clue is from chance, in standard deviations."""
-    counts = totals & ((1 << _COUNT_BITS) - 1)
-    share = counts.sum(axis=1, keepdims=True) / sizes.sum()
-    variance = share * (1 - share) * sizes * (1 - sizes / sizes.sum())
-    return np.asarray(np.abs(counts - share * sizes) / np.sqrt(variance + 1e-9))
+    return contrasts(totals & ((1 << _COUNT_BITS) - 1), sizes)
 
 
-def _best(contrasts: Floats) -> Ints:
+def _best(distances: Floats) -> Ints:
     """The classes pick in turn, so that an easy one cannot take every place."""
-    turn = np.argsort(np.argsort(-contrasts, axis=0, kind="stable"), axis=0).min(axis=1)
-    best = np.argsort(turn, kind="stable")[:_MOST_CLUES]
-    return np.sort(best[contrasts[best].max(axis=1) > 1e-6])
+    turn = np.argsort(np.argsort(-distances, axis=0, kind="stable"), axis=0).min(axis=1)
+    best = np.argsort(turn, kind="stable")[:MOST_CLUES]
+    return np.sort(best[distances[best].max(axis=1) > 1e-6])

@@ -51,6 +51,15 @@ def _parse_support(given: object) -> float:
     return support
 
 
+Support = Annotated[float, BeforeValidator(_parse_support)]
+
+
+def least_count(support: float, sequences: int) -> int:
+    # Through the decimal text, because 0.1 × 730 is above 73 in floats.
+    share = Fraction(repr(support))
+    return max(math.ceil(share * (sequences if share <= 1 else 1)), 1)
+
+
 def _as_itemset(given: object) -> object:
     return [given] if isinstance(given, str) else given
 
@@ -81,7 +90,7 @@ class Aggregate(Section):
 class Mining(Section):
     """`support` is a share of the sequences or, above 1, a count. A length is a number of events."""
 
-    support: Annotated[float, BeforeValidator(_parse_support)]
+    support: Support
     window: Duration | None = None
     period: Duration | None = None
     burst: Duration | None = None
@@ -105,9 +114,7 @@ class Mining(Section):
         return [*self.contains, *self.excludes, *(event for each in self.super_pattern for event in each), *weighed]
 
     def least_count(self, sequences: int) -> int:
-        # Through the decimal text, because 0.1 × 730 is above 73 in floats.
-        share = Fraction(repr(self.support))
-        return max(math.ceil(share * (sequences if share <= 1 else 1)), 1)
+        return least_count(self.support, sequences)
 
     @model_validator(mode="after")
     def _check(self) -> Self:
@@ -130,7 +137,7 @@ class LiveMining(Mining):
     """Mining in the engine, brought up to date each `step`. With `alert`, an emerging sequence opens an alert."""
 
     enabled: bool = True
-    support: Annotated[float, BeforeValidator(_parse_support)] = 0.2
+    support: Support = 0.2
     window: Duration = HOUR
     step: Duration | None = None
     max_length: int = Field(default=3, ge=1, le=LONGEST_PATTERN)

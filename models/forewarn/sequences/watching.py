@@ -9,16 +9,16 @@ from typing import NamedTuple
 import numpy as np
 from scipy.optimize import minimize
 from scipy.special import expit
-from scipy.stats import hypergeom
 
 from forewarn.arrays import Bools, Floats, Ints
-from forewarn.durations import format_duration, round_up
 from forewarn.errors import InputError, quoted
+from forewarn.labelled.cases import Cases, Runs, predicted_end, run_sections, spread_sample
+from forewarn.labelled.chance import surprise
+from forewarn.labelled.linear import MOST_CASES
 from forewarn.limits import MAX_STEPS
 from forewarn.observations.rows import ENTITY, EVENT, TIME
 from forewarn.patterns.model import Model
-from forewarn.sequences.cases import Cases, Runs, spread_sample
-from forewarn.sequences.clues import MOST_CASES, by_length, choose_clues, presence, settings_of
+from forewarn.sequences.clues import by_length, choose_clues, presence, settings_of
 from forewarn.sequences.projection import UNTIMED, Timing
 from forewarn.sequences.settings import Itemsets, Mining, length_of
 
@@ -42,11 +42,7 @@ def watch(runs: Runs, ends: Mapping[str, str], label: str, base: Model, options:
     settings = settings_of(options, 2)
     if Timing.of(settings) != UNTIMED or (settings.max_length or 0) > MAX_STEPS:
         raise InputError(f"A live score has no gaps or durations, and at most {MAX_STEPS} events in a sequence.")
-    content = base.to_plain() | {"runs": {"ends": dict(ends)}}
-    steps = np.diff(runs.finished.rows, axis=0)
-    # Training sees whole runs, so the model must not forget one in its longest silence.
-    if (patience := round_up(2 * int(steps[steps[:, ENTITY] == 0, TIME].max(initial=0)))) > base.forget_after:
-        content["forget"] = format_duration(patience)
+    content = base.to_plain() | run_sections(ends, ()) | runs.finished.forget_setting()
     watched = np.array([each == label for each in runs.labels], np.bool_)
     if min(sizes := np.bincount(watched, minlength=2)) < _FEWEST_RUNS:
         counts = f"{sizes[1]} runs end as {quoted(label)} and {sizes[0]} do not"
@@ -100,7 +96,7 @@ def _fit(runs: Cases, watched: Bools, settings: Mining) -> _Score | None:
     classes = watched.astype(np.int64)
     kept = spread_sample(classes, MOST_CASES)
     sample = runs[kept]
-    clues, _ = choose_clues(sample, classes[kept], by_length(settings))
+    clues = choose_clues(sample, classes[kept], by_length(settings))
     found, scores = presence(clues, sample).astype(np.float64), []
     # The best of so many clues gains this much by chance. Short ones have fewer rivals, so they cost less.
     lengths = np.array([length_of(clue.pattern) for clue in clues], np.int64)
@@ -175,8 +171,8 @@ def _threshold(peaks: Floats, watched: Bools) -> tuple[float, float]:
 def _judge(alerted: Bools, watched: Bools, label: str) -> tuple[bool, str]:
     """Whether alerts favour the watched runs, by Fisher's exact test, and spare most others. Also the record."""
     hits, false_alarms = int(alerted[watched].sum()), int(alerted[~watched].sum())
-    targets, others, alerts = int(watched.sum()), int((~watched).sum()), hits + false_alarms
-    chance = float(hypergeom.sf(hits - 1, len(watched), targets, alerts))
+    targets, others = int(watched.sum()), int((~watched).sum())
+    chance = float(np.exp(-surprise(np.array([hits]), np.array([false_alarms]), targets, others)[0]))
     holds = chance <= _SIGNIFICANCE and false_alarms <= _MOST_FALSE_ALARMS * others
     return holds, (
         f"On the latest runs, held out, it raised an alert before the end of {hits} of {targets} that ended as "
@@ -185,16 +181,12 @@ def _judge(alerted: Bools, watched: Bools, label: str) -> tuple[bool, str]:
 
 
 def _sections(score: _Score, ends: Mapping[str, str], label: str, events: Sequence[str]) -> dict[str, object]:
-    name, closing = f"looks.{label}", sorted(event for event in ends if ends[event] == label)
+    name, target = f"looks.{label}", predicted_end(ends, label)
     if name in events:
         raise InputError(f"The score would be named {quoted(name)}, like an event of the input. Rename the label.")
-    # A pattern predicts one end, so several become a group.
-    target = closing[0] if len(closing) == 1 else f"ends.{label}"
     ranked = sorted(zip(score.weights.tolist(), score.patterns, strict=True), reverse=True)
     weights = [{"sequence": pattern, "weight": weight} for weight, pattern in ranked]
-    return {
-        "runs": {"ends": {event: ends[event] for event in ends if event not in closing} | {target: label}},
-        "groups": {target: closing} if len(closing) > 1 else {},
+    return run_sections(ends, [label]) | {
         "scores": [{"event": name, "at_least": score.at_least, "weights": weights}],
         "patterns": [{"name": name, "scope": "run", "steps": {"a": name}, "predicts": {"event": target}}],
     }

@@ -1,0 +1,1 @@
+"""Discriminant chronicles: DCM-MD (Buša, Dauxais, Ecklebe, Dropka and Holeňa, 2020)."""

@@ -1,0 +1,92 @@
+"""Patterns in words."""
+
+import hashlib
+from collections import Counter
+from collections.abc import Callable, Container
+from typing import TypeVar
+
+from forewarn.durations import describe_duration, format_duration
+from forewarn.patterns.language import Constraint, Pattern, Requirement, format_time_of_day
+
+_LONGEST_NAME = 200
+_ORDINALS = ("1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th")
+
+_Number = TypeVar("_Number", int, float)
+
+
+def describe_pattern(pattern: Pattern) -> str:
+    """
+    >>> bounds = {"from": "a", "to": "b", "delay": ["10s", "2m"], "change": {"oil": [3.5, None]}}
+    >>> describe_pattern(Pattern.parse({"name": "wear", "steps": {"a": "hot", "b": "noisy"}, "constraints": [bounds]}))
+    'hot, then noisy 10s to 2m later (oil +3.5 or more)'
+    """
+    titles, steps = _titles(pattern), list(pattern.steps)
+    phrases = [titles[steps[0]]]
+    for place, step in enumerate(steps[1:], 1):
+        own = [each for each in pattern.constraints if max(map(steps.index, (each.source, each.to))) == place]
+        phrases.append(_step(titles, steps[place - 1], step, own))
+    if pattern.within is not None:
+        phrases.append(f"all within {_duration(pattern.within)}")
+    if pattern.wait:
+        phrases.append(f"then a wait of {_duration(pattern.wait)}")
+    phrases += [f"with {_count(count)}" for count in pattern.require]
+    if pattern.hours:
+        phrases.append("between {} and {}".format(*map(format_time_of_day, pattern.hours)))
+    return ", ".join(phrases)
+
+
+def distinct_name(name: str, meaning: object, taken: Container[str]) -> str:
+    """That name, or if it is long or taken, its start and a digest of what it stands for."""
+    if len(name) <= _LONGEST_NAME and name not in taken:
+        return name
+    return f"{name[:_LONGEST_NAME]} ({hashlib.sha256(repr(meaning).encode()).hexdigest()[:6]})"
+
+
+def _titles(pattern: Pattern) -> dict[str, str]:
+    totals, seen, titles = Counter(pattern.steps.values()), Counter[str](), {}
+    for step, event in pattern.steps.items():
+        titles[step] = f"{_ORDINALS[seen[event]]} {event}" if totals[event] > 1 else event
+        seen[event] += 1
+    return titles
+
+
+def _step(titles: dict[str, str], previous: str, step: str, constraints: list[Constraint]) -> str:
+    link, parts = "and", list[str]()
+    for each in constraints:
+        other, (low, high) = each.source if each.to == step else each.to, each.delay
+        changes = dict(each.change)
+        if each.to != step:
+            (low, high), changes = _negated(low, high), {name: _negated(*pair) for name, pair in changes.items()}
+        follows = other == previous and low is not None and low >= 0 and not parts
+        link = "then" if follows else link
+        words = []
+        if (low, high) != (None, None) and not (follows and (low, high) == (0, None)):
+            words.append(f"{_range(low, high, _duration)} {'later' if follows else f'after {titles[other]}'}")
+        if changes:
+            amounts = ", ".join(f"{name} {_range(*pair, '{:+.6g}'.format)}" for name, pair in changes.items())
+            words.append(f"({amounts})" if words or follows else f"({amounts} from {titles[other]})")
+        parts += [" ".join(words)] if words else []
+    return f"{link} {titles[step]} {' and '.join(parts)}".rstrip()
+
+
+def _count(count: Requirement) -> str:
+    span = f"since {count.since}" if count.last is None else f"in the last {_duration(count.last)}"
+    amount = "no" if count.at_most == 0 else _range(count.at_least or None, count.at_most, str)
+    return f"{amount} {count.event} {span}"
+
+
+def _negated(low: _Number | None, high: _Number | None) -> tuple[_Number | None, _Number | None]:
+    return None if high is None else -high, None if low is None else -low
+
+
+def _range(low: _Number | None, high: _Number | None, show: Callable[[_Number], str]) -> str:
+    if low is None:
+        return "any" if high is None else f"at most {show(high)}"
+    if high is None:
+        return f"{show(low)} or more"
+    return show(low) if low == high else f"{show(low)} to {show(high)}"
+
+
+def _duration(length: int) -> str:
+    exact = format_duration(length)
+    return exact if len(exact) <= 5 else describe_duration(length)
