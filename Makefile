@@ -22,6 +22,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.relations
 	$(BIN)/python -m benchmarks.sequences
 	$(BIN)/python -m benchmarks.classification
+	$(BIN)/python -m benchmarks.chronicles
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

@@ -1,4 +1,4 @@
-"""Accuracy and time of classification by sequence. Run `python -m benchmarks.classification`.
+"""Accuracy and time of classification by sequence and by chronicle. Run `python -m benchmarks.classification`.
 
 It reads the labelled sets, their folds and a random forest's accuracy from the folder in FOREWARN_DATA. Seconds are of
 one processor, for one fold. The paper's experiment times labelling alone, with and without a constraint on mining.
@@ -14,19 +14,26 @@ import numpy as np
 import pandas as pd
 
 from forewarn.arrays import Floats
+from forewarn.chronicles import classifier as chronicles
+from forewarn.chronicles.settings import ChronicleMining
 from forewarn.labelled.cases import Cases
 from forewarn.observations.files import read_files
 from forewarn.sequences.classifier import Score, train
 from forewarn.sequences.clues import sequences_of
 
 
-def cross_validate(cases: Cases, truth: pd.DataFrame, score: Score, options: Mapping[str, object]) -> Floats:
-    """Accuracy, seconds to train and seconds to label, as means over the folds."""
+def cross_validate(cases: Cases, truth: pd.DataFrame, score: Score | None, options: Mapping[str, object]) -> Floats:
+    """Accuracy, seconds to train and seconds to label, as means over the folds. With no score, by chronicles."""
     results = []
     for fold in sorted(set(truth.fold)):
         tested = (truth.fold == fold).to_numpy()
         start = process_time()
-        scorer = train(cases[~tested], list(truth.label[~tested]), score, options)
+        examples = cases[~tested], list(truth.label[~tested])
+        scorer = (
+            train(*examples, score, options)
+            if score
+            else chronicles.train(*examples, ChronicleMining(), lambda *_: None)
+        )
         trained = process_time()
         labels = [verdict.label for verdict in scorer.classify(cases[tested])]
         results.append(((truth.label[tested] == labels).mean(), trained - start, process_time() - trained))
@@ -50,11 +57,11 @@ def main() -> None:
         constraints["contains the commonest event"] = {"contains": [commonest_event(cases)]}
         for constraint, options in constraints.items():
             experiments[constraint, name] = cross_validate(cases, truth, "paper", options)
-        defaults[name] = accuracy, task["forest"], experiments["none", name][0], sum(seconds)
+        by_chronicles, *more = cross_validate(cases, truth, None, {})
+        defaults[name] = task["forest"], accuracy, sum(seconds), experiments["none", name][0], by_chronicles, sum(more)
 
-    table = pd.DataFrame(defaults, index=["default", "forest", "paper's score", "seconds"]).T
+    table = pd.DataFrame(defaults, index=["forest", "sequences", "s", "paper's score", "chronicles", "s"]).T
     table.loc["mean"] = table.mean()
-    table.insert(2, "ratio", table.default / table.forest)
     print(table.round(3).to_string())
     paper = pd.DataFrame(experiments, index=["accuracy", "mining s", "labelling s"]).T.sort_index()
     free = None

@@ -2,6 +2,7 @@ import gzip
 import json
 import math
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pytest
@@ -196,3 +197,23 @@ def test_json_fields_may_be_nested_or_have_dots_and_numbers_are_names_as_typed()
     batch, _, rejections = decode_json(records, Layout("ts", "asset.id", "code"))
     assert [row[1:3] for row in rows_of(batch)] == [("7", "1.50"), ("x", "B")]
     assert rejections[2].reason == "entity"
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "time,entity,event,oil,note,empty\n1,p,A,2.5,x,\n2,p,A,n/a,7,\n3,p,A,1e1,y,\n",
+        "Time; Entity; Event; oil; note\n1; p; A; 2.5; x\n2; p; A; ; y\n3; p; A; 10; z\n",
+        '{"time":1,"event":"A","oil":2.5,"note":"7"}\n{"time":2,"event":"A","in":{"x":1}}\n{"time":3,"oil":10}\n',
+    ],
+)
+def test_every_other_column_of_numbers_is_a_reading(tmp_path, text):
+    (tmp_path / "log").write_text(text)
+    readings = read_files([tmp_path / "log"], Layout(finds_readings=True)).readings
+    assert {name: np.nan_to_num(values).tolist() for name, values in readings.items()} == {"oil": [2.5, 0, 10]}
+
+
+def test_one_typing_error_does_not_hide_a_reading(tmp_path):
+    (tmp_path / "log").write_text("time,oil\n1,2.5\n2,2.S\n3,2.7\n")
+    with pytest.raises(InputError, match=r"line 3: '2\.S' in 'oil' is not a number"):
+        read_files([tmp_path / "log"], Layout(finds_readings=True))

@@ -126,7 +126,9 @@ def _model(
             own["within"] = format_duration(longest)
         if target:
             own |= {"scope": "entity", "predicts": {"event": target.event}}
-    content = base.to_plain() | ({"targets": [target.to_plain()]} if target else cases.forget_setting())
+    content = base.to_plain() | ({"targets": [target.to_plain()]} if target else {})
     content |= run_sections(ends, sorted({each.label for each in findings})) if ends else {}
     description = "The counts are on the examples that it was mined from." if patterns else "No chronicle was found."
-    return Model.parse(content | {"description": description, "patterns": list(patterns.values())})
+    content |= {"description": description, "patterns": list(patterns.values())}
+    model = Model.parse(content)
+    return model if target else Model.parse(content | cases.forget_setting(model.forget_after))

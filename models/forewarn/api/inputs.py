@@ -9,7 +9,6 @@ from typing import Any, TypeAlias, TypedDict, cast
 import numpy as np
 import pandas as pd
 
-from forewarn import replaying
 from forewarn.durations import parse_duration
 from forewarn.errors import InputError, listed, quoted, suggestion
 from forewarn.observations.batch import Batch
@@ -81,13 +80,6 @@ def split_options(options: Mapping[str, Any]) -> tuple[Columns, dict[str, Any]]:
     """The keywords that are about columns, and the others."""
     others = dict(options)
     return cast(Columns, {key: others.pop(key, None) for key in Columns.__annotations__}), others
-
-
-def read_for(data: Data, model: Model | File, columns: Columns) -> tuple[Batch, Model]:
-    model = model if isinstance(model, Model) else Model.load(model)
-    log = read(data, columns, model)
-    replaying.warn_of_unseen_names(log, model)
-    return log, model
 
 
 def known_event(log: Batch, given: object, model: Model) -> str:

@@ -8,10 +8,11 @@ import numpy as np
 import pandas as pd
 
 from forewarn import explanation, replaying
-from forewarn.api.inputs import Columns, Data, File, Span, Time, known_event, read, read_for, span_of, time_of, zone_of
+from forewarn.api.inputs import Columns, Data, File, Span, Time, known_event, read, span_of, time_of, zone_of
 from forewarn.durations import NEVER, SECOND
 from forewarn.errors import InputError, quoted, suggestion
 from forewarn.learning import backtesting, learner
+from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time, parse_time
 from forewarn.patterns.lines import ALERT_KEYS, MATCH_KEYS, Line
 from forewarn.patterns.model import Model
@@ -59,7 +60,7 @@ def replay_lines(
     data: Data, model: Model | File, *, until: Time | None = None, matches: bool = False, **columns: Unpack[Columns]
 ) -> Iterator[list[Line]]:
     """`replay` as the lines that the daemon writes, some at a time."""
-    log, model = read_for(data, model, columns)
+    log, model = _read_for(data, model, columns)
     for outcome in replaying.replay(log, model, time_of(until, columns, model)):
         yield outcome.match_lines() if matches else outcome.alert_lines()
 
@@ -68,7 +69,7 @@ def backtest(
     data: Data, model: Model | File, *, start: Time | None = None, until: Time | None = None, **columns: Unpack[Columns]
 ) -> pd.DataFrame:
     """A row for each target: how the model's warnings would have done from `start` on."""
-    log, model = read_for(data, model, columns)
+    log, model = _read_for(data, model, columns)
     first, last = time_of(start, columns, model), time_of(until, columns, model)
     if first is not None and len(log) and first > (end := int(log.time[-1]) if last is None else last):
         raise InputError(f"There is nothing to score from {format_time(first)}: the clock stops at {format_time(end)}.")
@@ -88,9 +89,16 @@ def backtest(
 
 def explain(data: Data, model: Model | File, subject: str, at: Time, **columns: Unpack[Columns]) -> pd.DataFrame:
     """A row for each pattern: whether it matched the entity `subject` at that time, and why."""
-    log, model = read_for(data, model, columns)
+    log, model = _read_for(data, model, columns)
     subject = str(subject)
     if subject not in log.entities or not len(log):
         raise InputError(f"The input has no entity {quoted(subject)}. {suggestion(subject, log.entities)}")
     lines = explanation.explain(log, model, subject, parse_time(at, zone_of(columns, model)))
     return pd.DataFrame(lines, columns=["pattern", "matched", "last_match", "alert_since", "reason"])
+
+
+def _read_for(data: Data, model: Model | File, columns: Columns) -> tuple[Batch, Model]:
+    model = model if isinstance(model, Model) else Model.load(model)
+    log = read(data, columns, model)
+    replaying.warn_of_unseen_names(log, model)
+    return log, model

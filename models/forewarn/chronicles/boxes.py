@@ -12,6 +12,7 @@ from forewarn.arrays import Bools, Floats, Ints
 from forewarn.chronicles.intervals import (
     Aim,
     Selection,
+    busiest_bin,
     evidence,
     exact_edge,
     is_discriminant,
@@ -33,6 +34,10 @@ PRICE: Final = 3
 # For a difference that tells the classes apart by itself, and so is no lucky find.
 _PRICE_IF_PROVEN: Final = 3.0
 _PRICE_TO_NARROW: Final = 1.0
+
+# With this many occurrences a case, every interval may hold one of each case. Then a first bound that does not pay is
+# still tried, where the members' occurrences crowd.
+_CROWDED: Final = 16
 
 
 class Search(NamedTuple):
@@ -121,6 +126,7 @@ def _grow(work: _Work, aim: Aim, box: Floats, price: float) -> int:
         to_purify = log_precision(aim, inside, outside) if to_purify < 0 else 0.0
         base = 0.0 if to_purify < 0 else evidence(aim, inside, outside)
         best, chosen, low, high = 1e-9, -1, 0.0, 0.0
+        is_crowded = not size and work.picked.sizes[1] > _CROWDED * (inside + outside)
         for dimension in range(len(work.dimensions)):
             slot = _slot_of(box, size, dimension)
             if slot == MOST_BOUNDS:
@@ -132,6 +138,10 @@ def _grow(work: _Work, aim: Aim, box: Floats, price: float) -> int:
             cost = price if not size else _PRICE_TO_NARROW if slot < size else work.prices[dimension]
             if (gain := score if to_purify < 0 else score - base - cost) > best:
                 best, chosen, low, high = gain, dimension, own_low, own_high
+            if is_crowded and not to_purify:
+                excess, own_low, own_high = busiest_bin(work.picked)
+                if excess > 3 and 1e-6 * excess > best:
+                    best, chosen, low, high = 1e-6 * excess, dimension, own_low, own_high
         if chosen >= 0:
             slot = _slot_of(box, size, chosen)
             if slot < size:

@@ -93,8 +93,32 @@ def rough_interval(picked: Selection, aim: Aim, to_purify: float) -> tuple[float
                     score = evidence(aim, inside, outside)
                 if score > best:
                     best, first, last = score, low, high
-    upper = np.nextafter(picked.edges[last], -np.inf) if last < bins - 1 else np.inf
-    return best, picked.edges[first - 1] if first else -np.inf, upper
+    lower, upper = _bounds_of(picked.edges, first, last)
+    return best, lower, upper
+
+
+@kernel_apart
+def busiest_bin(picked: Selection) -> tuple[float, float, float]:
+    """After `rough_interval`: the bin with the greatest excess of the members' occurrences, in standard deviations."""
+    counts, share = picked.fresh, float(picked.sizes[0] / picked.sizes[1])
+    counts[:] = 0
+    for row in range(picked.sizes[1]):
+        counts[int(row >= picked.sizes[0]), trailing_zeros(picked.bin[row]) % _BINS] += picked.bin[row] != 0
+    best, chosen = 0.0, 0
+    for place in range(_BINS):
+        total = counts[0, place] + counts[1, place]
+        excess = (counts[0, place] - share * total) / np.sqrt(share * (1 - share) * total + 1)
+        if excess > best:
+            best, chosen = excess, place
+    lower, upper = _bounds_of(picked.edges, chosen, chosen)
+    return best, lower, upper
+
+
+@kernel
+def _bounds_of(edges: Floats, first: int, last: int) -> tuple[float, float]:
+    # A bin leaves out its upper edge, by more than the recogniser forgives.
+    width = edges[max(last, 1)] - edges[max(last, 1) - 1]
+    return edges[first - 1] if first else -np.inf, edges[last] - 1e-6 * width if width < np.inf else np.inf
 
 
 @kernel
@@ -112,8 +136,8 @@ def _choose_edges(picked: Selection) -> int:
             edges[count] = sample[place]
             count += 1
     if size:
-        edges[count] = np.nextafter(sample[size - 1], np.inf)
-    return count + 2
+        edges[count] = sample[size - 1] + 1e-3 * (sample[size - 1] - sample[0] if count > 1 else 1)
+    return min(count + 2, _BINS)
 
 
 @kernel

@@ -32,6 +32,7 @@ _SPANS = 3.0
 
 # Rough bounds understate a chronicle, so the shortlist takes several for each place, and asks less of them.
 _RIVALS = 12
+_GROWN_RIVALS = 3
 _LENIENCE = 0.7
 
 _log = logging.getLogger(__name__)
@@ -109,7 +110,7 @@ class _Miner:
             if not len(multisets):
                 break
             grown = Pool.join([contest.bare(multisets), contest.boxed(multisets, exact=False)[0]])
-            pool = Pool.join([pool, self._exact(self._best(grown, _RIVALS, _LENIENCE))])
+            pool = Pool.join([pool, self._exact(self._best(grown, _GROWN_RIVALS, _LENIENCE))])
         return self._best(pool, _RIVALS, _LENIENCE)
 
     def confirm(self, pool: Pool, cases: Cases, is_member: Bools, least: int, label: str) -> list[Finding]:

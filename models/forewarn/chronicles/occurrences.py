@@ -12,11 +12,14 @@ from forewarn.jit import kernel, kernel_apart
 from forewarn.labelled.cases import Cases
 from forewarn.observations.rows import ENTITY, EVENT, TIME
 
-# Tries for each case that holds the multiset, on average. With many more, any interval would hold some occurrence of
-# every case, and no first bound would stand out.
-_TRIES: Final = 128
+# Occurrences for each case that holds the multiset, on average. With many more, any interval would hold one of every
+# case, and no first bound would stand out.
+_ROWS: Final = 128
 _LONG_CASE: Final = 16
-_SHRINK: Final = 0.6
+_SHRINK: Final = 0.7
+
+# Dead ends must be bounded too.
+_TRIES_FOR_A_ROW: Final = 16
 
 
 class Index(NamedTuple):
@@ -58,7 +61,7 @@ class Occurrences(NamedTuple):
 
     @classmethod
     def room_for(cls, cases: int, steps: int) -> "Occurrences":
-        rows = _TRIES * (cases + 2 * _LONG_CASE)
+        rows = _ROWS * (cases + 2 * _LONG_CASE)
         case, events = np.empty(rows, np.int64), np.empty((steps, rows), np.int64)
         return cls(case, events, np.zeros(1, np.int64), np.zeros(steps, np.int64), np.zeros((steps, 2)))
 
@@ -68,12 +71,12 @@ def list_occurrences(index: Index, names: Ints, order: Ints, found: Occurrences)
     """`names` are sorted. Return the span that occurrences had to be limited to, or infinity."""
     within = np.inf
     while True:
-        found.filled[0], allowance = 0, _TRIES * _LONG_CASE
+        found.filled[0], allowance = 0, _ROWS * _LONG_CASE
         for rank in range(len(order)):
             if _holds_all(index, names, order[rank]):
                 # Once only simultaneous events are left, there is nothing to do but cut the list short.
-                most = _TRIES * _LONG_CASE if within else _TRIES
-                allowance += _TRIES - _list_in_case(index, names, order[rank], rank, within, most, found)
+                most = _ROWS * _LONG_CASE if within else _ROWS
+                allowance += _ROWS - _list_in_case(index, names, order[rank], rank, within, most, found)
                 if allowance < 0:
                     break
         if allowance >= 0:
@@ -93,11 +96,11 @@ def _holds_all(index: Index, names: Ints, case: int) -> bool:
 
 @kernel
 def _list_in_case(index: Index, names: Ints, case: int, rank: int, within: float, most: int, found: Occurrences) -> int:
-    """Return the number of tries."""
+    """Return how many it listed, or `most` if it gave up."""
     times, place, extent, count = index.values[0], found.place, found.extent, found.filled[0]
     step = tries = 0
     place[0], extent[0, 0], extent[0, 1] = index.starts[names[0], case], np.inf, -np.inf
-    while step >= 0 and tries < most:
+    while step >= 0 and count - found.filled[0] < most and tries < _TRIES_FOR_A_ROW * most:
         if place[step] >= index.starts[names[step], case + 1] or times[place[step]] > extent[step, 0] + within:
             step -= 1
             place[step] += 1
@@ -119,5 +122,6 @@ def _list_in_case(index: Index, names: Ints, case: int, rank: int, within: float
             middle = (low + high) >> 1
             low, high = (middle + 1, high) if times[middle] < extent[step, 1] - within else (low, middle)
         place[step] = low
+    listed = most if step >= 0 else count - found.filled[0]
     found.filled[0] = count
-    return tries
+    return int(listed)

@@ -13,7 +13,6 @@ from forewarn.durations import format_duration, round_up
 from forewarn.errors import InputError, listed, quoted
 from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.observations.rows import ENTITY, EVENT, READINGS, TIME, rank_events, rows_of_batch
-from forewarn.patterns.model import DEFAULT_FORGET
 
 _MOST_CLASSES = 100
 
@@ -54,11 +53,11 @@ class Cases:
         steps = np.diff(self.rows[:, [TIME, ENTITY]], axis=0)
         return np.bincount(self.rows[1:, ENTITY], steps[:, TIME] * (steps[:, ENTITY] == 0), len(self)).astype(np.int64)
 
-    def forget_setting(self) -> dict[str, str]:
+    def forget_setting(self, otherwise: int) -> dict[str, str]:
         """Training sees whole cases, so a model learned from them must not forget one in its longest silence."""
         steps = np.diff(self.rows[:, [TIME, ENTITY]], axis=0)
         patience = round_up(2 * int(steps[steps[:, ENTITY] == 0, TIME].max(initial=0)))
-        return {"forget": format_duration(patience)} if patience > DEFAULT_FORGET else {}
+        return {"forget": format_duration(patience)} if patience > otherwise else {}
 
     def split(self, labels: Mapping[str, str]) -> tuple[Self, list[str], Self]:
         """The labelled entities, their labels, and the others."""

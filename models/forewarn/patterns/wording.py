@@ -57,10 +57,12 @@ def _step(titles: dict[str, str], previous: str, step: str, constraints: list[Co
         changes = dict(each.change)
         if each.to != step:
             (low, high), changes = _negated(low, high), {name: _negated(*pair) for name, pair in changes.items()}
-        follows = other == previous and low is not None and low >= 0 and not parts
+        follows = other == previous and low is not None and low >= 0 and high != 0 and not parts
         link = "then" if follows else link
         words = []
-        if (low, high) != (None, None) and not (follows and (low, high) == (0, None)):
+        if low == high == 0:
+            words.append("at the same instant" if other == previous else f"at the same instant as {titles[other]}")
+        elif (low, high) != (None, None) and not (follows and (low, high) == (0, None)):
             words.append(f"{_range(low, high, _duration)} {'later' if follows else f'after {titles[other]}'}")
         if changes:
             amounts = ", ".join(f"{name} {_range(*pair, '{:+.6g}'.format)}" for name, pair in changes.items())

@@ -42,7 +42,7 @@ def watch(runs: Runs, ends: Mapping[str, str], label: str, base: Model, options:
     settings = settings_of(options, 2)
     if Timing.of(settings) != UNTIMED or (settings.max_length or 0) > MAX_STEPS:
         raise InputError(f"A live score has no gaps or durations, and at most {MAX_STEPS} events in a sequence.")
-    content = base.to_plain() | run_sections(ends, ()) | runs.finished.forget_setting()
+    content = base.to_plain() | run_sections(ends, ()) | runs.finished.forget_setting(base.forget_after)
     watched = np.array([each == label for each in runs.labels], np.bool_)
     if min(sizes := np.bincount(watched, minlength=2)) < _FEWEST_RUNS:
         counts = f"{sizes[1]} runs end as {quoted(label)} and {sizes[0]} do not"
