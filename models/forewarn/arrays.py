@@ -9,13 +9,13 @@ Ints: TypeAlias = NDArray[np.int64]
 Floats: TypeAlias = NDArray[np.float64]
 Bools: TypeAlias = NDArray[np.bool_]
 
-_Item = TypeVar("_Item", np.int64, np.bool_)
+_Item = TypeVar("_Item", np.int64, np.float64, np.bool_)
 
 # What a stateful part saves: named arrays, JSON values, and the states of its own parts.
 State: TypeAlias = dict[str, Any]
 
 
-def grown(array: NDArray[_Item], length: int, fill: int = 0) -> NDArray[_Item]:
+def grown(array: NDArray[_Item], length: int, fill: float = 0) -> NDArray[_Item]:
     """Return the array with room for `length` rows, doubling so that growth is amortised."""
     if length <= len(array):
         return array

@@ -19,19 +19,17 @@ from forewarn.entities import Entities
 from forewarn.limits import MAX_EVENT_NAMES
 from forewarn.names import NO_ROOM, Names
 from forewarn.observations.batch import Batch
-from forewarn.observations.rows import READINGS, TIME, order_ties, rank_events, rows_of_batch, select_readings
+from forewarn.observations.rows import EVENT, READINGS, TIME, order_ties, rank_events, rows_of_batch, select_readings
 from forewarn.patterns.alerts import Alerts
 from forewarn.patterns.lines import Outcome
 from forewarn.patterns.model import Model
 from forewarn.patterns.plan import RULE, Plan
 from forewarn.patterns.recogniser import Recogniser
+from forewarn.signals.stage import Signals
 from forewarn.transitions.counts import TransitionCounts
 
 # Each entity's events of one step stay in memory until the step ends, and so do the step's matches.
 _ROWS_IN_A_STEP = 1 << 16
-
-
-_NO_EVENTS = np.empty((0, READINGS), np.int64)
 
 
 class _Result(NamedTuple):
@@ -55,26 +53,31 @@ class Engine:
         self.now = NEVER
         self.entities = Entities()
         self.events = Names(MAX_EVENT_NAMES)
-        self.waiting = Agenda(READINGS + len(self.plan.readings))
+        self._readings = model.readings
+        self.waiting = Agenda(READINGS + len(self._readings))
+        self.signals = Signals(model.signals, self._readings, len(self.plan.readings)) if model.signals else None
         self.transitions = TransitionCounts()
         self.derivation = Derivation(model, self.entities, self.events, with_statistics)
         self.recogniser = Recogniser(self.plan, self.entities)
         self.alerts = Alerts(self.plan)
         self._with_statistics = with_statistics
         self._forget = model.forget_after
+        self._longest_step = self._forget - model.longest_timer
         self._event_rank = np.zeros(1, np.int64)
         self._swept = NEVER
+        self._no_events = np.empty((0, READINGS + len(self.plan.readings)), np.int64)
 
     @property
     def next_due(self) -> int:
         """The earliest time at which `advance` may have something to do."""
-        return min(part.next_due for part in (self.waiting, self.derivation, self.recogniser, self.alerts))
+        parts = self.waiting, self.signals, self.derivation, self.recogniser, self.alerts
+        return min(part.next_due for part in parts if part is not None)
 
     def accept(self, batch: Batch) -> Refused:
         """Take observations in any order. They wait for `advance`."""
         entity = self.entities.encode(batch.entity, batch.entities)
         event = self.events.encode(batch.event, batch.events)
-        rows = rows_of_batch(batch, entity, event, self.plan.readings)
+        rows = rows_of_batch(batch, entity, event, self._readings)
         self._know_new_events()
         over_limit = (entity == NO_ROOM) | (event == NO_ROOM)
         late = (batch.time <= self.entities.decided.take(entity, mode="clip")) & ~over_limit
@@ -93,8 +96,11 @@ class Engine:
         times, start = np.ascontiguousarray(rows[:, TIME]), 0
         results: list[_Result] = []
         while start < len(rows):
-            # A step is never longer than `forget`, so an entity can only be forgotten before its first row in it.
-            last = min(times[min(start + _ROWS_IN_A_STEP, len(rows)) - 1], times[start] + self._forget)
+            # A step is so short that an entity can only be forgotten before its first row in it, and that its signals'
+            # timers were due before the step began.
+            last = min(times[min(start + _ROWS_IN_A_STEP, len(rows)) - 1], times[start] + self._longest_step)
+            if self.signals and self.signals.next_due < times[start]:
+                results.append(self._step(rows[:0], clock.no_later_than(int(times[start]) - 1)))
             end = int(np.searchsorted(times, last, side="right"))
             results += self._forget_those_returning(rows[start:end])
             results.append(self._step(rows[start:end], clock.no_later_than(int(last))))
@@ -107,7 +113,7 @@ class Engine:
 
     def open_alerts(self) -> Outcome:
         """The alerts that are firing now, as their opening lines."""
-        return self._outcome(self.alerts.openings(), np.empty((0, self.plan.match_width), np.int64), _NO_EVENTS)
+        return self._outcome(self.alerts.openings(), np.empty((0, self.plan.match_width), np.int64), self._no_events)
 
     def state(self) -> State:
         """Everything that `restore` needs, sharing no memory with the engine."""
@@ -116,7 +122,8 @@ class Engine:
             "entities": self.entities.state(),
             "events": self.events.by_code.copy(),
             "waiting": self.waiting.rows(),
-            "readings": self.plan.readings,
+            "readings": self._readings,
+            "signals": self.signals and self.signals.state(),
             "transitions": self.transitions.state(),
             "derivation": self.derivation.state(),
             "recogniser": self.recogniser.state(),
@@ -131,7 +138,9 @@ class Engine:
         engine.entities.restore(state["entities"])
         engine.events.restore(state["events"])
         engine._know_new_events()
-        engine.waiting.add(select_readings(state["waiting"], READINGS, state["readings"], engine.plan.readings))
+        engine.waiting.add(select_readings(state["waiting"], READINGS, state["readings"], engine._readings))
+        if engine.signals and state.get("signals"):
+            engine.signals.restore(state["signals"])
         engine.transitions.restore(state["transitions"])
         engine.derivation.restore(state["derivation"], engine.now)
         engine.recogniser.restore(state["recogniser"], engine.now)
@@ -139,14 +148,25 @@ class Engine:
         return engine
 
     def _step(self, rows: Ints, clock: Clock) -> _Result:
+        sensed = self._no_events
+        if self.signals:
+            sensed = self.signals.advance(rows, clock)
+            sensed[:, EVENT] = self.events.encode(sensed[:, EVENT], self.signals.events)
+            # At the limit on names there is no code for one.
+            sensed = sensed.compress(sensed[:, EVENT] >= 0, axis=0)
+            rows = self._joined(np.ascontiguousarray(rows[:, : sensed.shape[1]]), sensed)
         if self._with_statistics and len(rows):
             self.transitions.update(rows, self.entities.born)
-        if len(derived := self.derivation.advance(rows, clock)):
-            self._know_new_events()
-            self.entities.expect(derived)
-            rows = np.concatenate([rows, select_readings(derived, READINGS, [], self.plan.readings)])
-            rows = order_ties(rows[np.argsort(rows[:, TIME], kind="stable")], self._event_rank)
-        return _Result(*self._recognise(rows, clock), derived)
+        derived = select_readings(self.derivation.advance(rows, clock), READINGS, [], self.plan.readings)
+        return _Result(*self._recognise(self._joined(rows, derived), clock), np.concatenate([sensed, derived]))
+
+    def _joined(self, rows: Ints, derived: Ints) -> Ints:
+        if not len(derived):
+            return rows
+        self._know_new_events()
+        self.entities.expect(derived)
+        rows = np.concatenate([rows, derived])
+        return order_ties(rows.take(np.argsort(rows[:, TIME], kind="stable"), axis=0), self._event_rank)
 
     def _recognise(self, rows: Ints, clock: Clock) -> tuple[Ints, Ints]:
         matches = self.recogniser.advance(rows, clock)
@@ -158,7 +178,8 @@ class Engine:
         return changes, matches
 
     def _outcome(self, changes: Ints, matches: Ints, derived: Ints) -> Outcome:
-        return Outcome(changes, matches, derived, self.alerts.labels, self.entities.names.by_code, self.events.by_code)
+        names = self.entities.names.by_code, self.events.by_code, self.plan.readings
+        return Outcome(changes, matches, derived, self.alerts.labels, *names)
 
     def _clock(self, behind: Mapping[str, int]) -> Clock:
         if not behind:
@@ -185,7 +206,9 @@ class Engine:
         forgotten = ~self.alerts.has_open_alert(entities)
         self.entities.born[entities[forgotten]] = back[forgotten]
         self.derivation.start_afresh(entities[forgotten])
-        return [_Result(*result, _NO_EVENTS)]
+        if self.signals:
+            self.signals.forget(entities[forgotten])
+        return [_Result(*result, self._no_events)]
 
     def _sweep(self, clock: Clock) -> None:
         """Free the memory and the codes of entities that have been silent for `forget`."""
@@ -195,4 +218,6 @@ class Engine:
             self.recogniser.forget(silent)
             self.transitions.forget(silent)
             self.derivation.forget(silent)
+            if self.signals:
+                self.signals.forget(silent)
             self.entities.forget(silent)

@@ -10,6 +10,7 @@ MAX_EVENT_NAMES: Final = 65_535
 MAX_ENTITIES: Final = 1_000_000
 MAX_LIVE_PAIRS: Final = 250_000
 MAX_SCORED_SEQUENCES: Final = 500
+MAX_LAG: Final = 100
 SEARCH_BUDGET: Final = 100_000
 
 OVER_LIMIT = f"the limit of {MAX_ENTITIES:,} entities or {MAX_EVENT_NAMES:,} event names is reached."

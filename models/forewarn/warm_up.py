@@ -11,11 +11,16 @@ from forewarn.patterns.model import Model
 def compile_engine() -> None:
     pattern = {"name": "any", "steps": {"a": "any"}, "require": [{"event": "any", "last": "1s", "at_least": 1}]}
     score = {"event": "scored", "at_least": 1, "weights": [{"sequence": ["any"], "weight": 1}]}
+    signal = {"reading": "any", "silent": "1s"}
     engine, zero = (
-        Engine(Model.parse({"patterns": [pattern], "runs": {"ends": {"end": "any"}}, "scores": [score]})),
+        Engine(
+            Model.parse(
+                {"patterns": [pattern], "runs": {"ends": {"end": "any"}}, "scores": [score], "signals": [signal]}
+            )
+        ),
         np.zeros(1, np.int64),
     )
-    engine.accept(Batch(zero, zero, zero, ["any"], ["any"]))
+    engine.accept(Batch(zero, zero, zero, ["any"], ["any"], {"any": np.zeros(1)}))
     engine.advance(0)
     assert engine.derivation.window
     engine.derivation.window.miner.frequent(["any"], closed=True)

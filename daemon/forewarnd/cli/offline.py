@@ -59,6 +59,7 @@ def replay(
     model: ModelFile,
     until: Until = None,
     matches: Annotated[bool, typer.Option("--matches", help="Print each match, not the alerts.")] = False,
+    events: Annotated[bool, typer.Option("--events", help="Print the events that its signals emit.")] = False,
     _json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
     **columns: Any,
 ) -> None:
@@ -66,7 +67,7 @@ def replay(
     from forewarn.api.warning import replay_lines
     from forewarn.patterns.lines import encode_lines
 
-    for lines in replay_lines(files, model, until=until, matches=matches, **columns):
+    for lines in replay_lines(files, model, until=until, matches=matches, events=events, **columns):
         sys.stdout.write(encode_lines(lines))
 
 

@@ -38,7 +38,8 @@ class Columns(TypedDict, total=False):
 
 def read(data: Data, columns: Columns, model: Model) -> Batch:
     """A log of events, with the readings that the model uses."""
-    return with_events(_read(data, columns, model, model.readings))
+    log = _read(data, columns, model, model.readings)
+    return log if model.signals and log.readings else with_events(log)
 
 
 def read_with_readings(data: Data, columns: Columns, model: Model, readings: Sequence[str] | None) -> Batch:

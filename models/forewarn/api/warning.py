@@ -14,7 +14,7 @@ from forewarn.errors import InputError, quoted, suggestion
 from forewarn.learning import backtesting, learner
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time, parse_time
-from forewarn.patterns.lines import ALERT_KEYS, MATCH_KEYS, Line
+from forewarn.patterns.lines import ALERT_KEYS, EVENT_KEYS, MATCH_KEYS, Line
 from forewarn.patterns.model import Model
 
 _log = logging.getLogger(__name__)
@@ -38,9 +38,17 @@ def learn(
 
 
 def replay(
-    data: Data, model: Model | File, *, until: Time | None = None, matches: bool = False, **columns: Unpack[Columns]
+    data: Data,
+    model: Model | File,
+    *,
+    until: Time | None = None,
+    matches: bool = False,
+    events: bool = False,
+    **columns: Unpack[Columns],
 ) -> pd.DataFrame:
     """A row when an alert opens and one when it ends or, with `matches`, a row for each match.
+
+    With `events`, a row for each event that the model's signals and scores emit.
 
     >>> log = pd.DataFrame({"time": [0, 5, 9], "entity": "pump-17", "event": ["hot", "noisy", "trip"]})
     >>> rule = {"name": "wear", "steps": {"a": "hot", "b": "noisy"}, "within": "1m"}
@@ -50,19 +58,28 @@ def replay(
     0 1970-01-01 00:00:05+00:00     firing
     1 1970-01-01 00:00:09+00:00  confirmed
     """
-    lines = [line for some in replay_lines(data, model, until=until, matches=matches, **columns) for line in some]
-    frame = pd.DataFrame(lines, columns=MATCH_KEYS if matches else ALERT_KEYS)
+    parts = replay_lines(data, model, until=until, matches=matches, events=events, **columns)
+    keys = EVENT_KEYS if events else MATCH_KEYS if matches else ALERT_KEYS
+    frame = pd.DataFrame([line for some in parts for line in some], columns=keys)
     times = frame.columns.intersection(["time", "opened"])
     return frame.assign(**{name: pd.to_datetime(frame[name], utc=True, format="ISO8601") for name in times})
 
 
 def replay_lines(
-    data: Data, model: Model | File, *, until: Time | None = None, matches: bool = False, **columns: Unpack[Columns]
+    data: Data,
+    model: Model | File,
+    *,
+    until: Time | None = None,
+    matches: bool = False,
+    events: bool = False,
+    **columns: Unpack[Columns],
 ) -> Iterator[list[Line]]:
     """`replay` as the lines that the daemon writes, some at a time."""
+    if matches and events:
+        raise InputError("Give either --matches or --events.")
     log, model = _read_for(data, model, columns)
     for outcome in replaying.replay(log, model, time_of(until, columns, model)):
-        yield outcome.match_lines() if matches else outcome.alert_lines()
+        yield outcome.event_lines() if events else outcome.match_lines() if matches else outcome.alert_lines()
 
 
 def backtest(

@@ -44,7 +44,11 @@ def order_ties(rows: Ints, event_rank: Ints) -> Ints:
         return rows
     instant = np.concatenate(([0], np.cumsum(later)))
     key = instant << 36 | rows[:, ENTITY] << 16 | event_rank[rows[:, EVENT]]
-    order = np.lexsort((*rows[:, READINGS:].T, key)) if rows.shape[1] > READINGS else np.argsort(key)
+    order = np.argsort(key)
+    if rows.shape[1] > READINGS and not np.diff(key[order]).all():
+        # One number stands for all of a row's readings, since sorting by hundreds of columns would be slow.
+        bits, mixers = rows[:, READINGS:], np.random.default_rng(0).integers(1 << 62, size=rows.shape[1] - READINGS)
+        order = np.lexsort(((bits ^ bits >> 32) @ (2 * mixers + 1), key))
     return rows.take(order, axis=0)
 
 

@@ -30,6 +30,7 @@ from forewarn.patterns.plan import EVIDENCE, RULE
 Line: TypeAlias = dict[str, Any]
 
 MATCH_KEYS = ["pattern", "entity", "time", "evidence"]
+EVENT_KEYS = ["time", "entity", "event"]
 ALERT_KEYS = [
     *("id", "status", "entity", "target", "pattern", "time", "opened", "expected", "evidence"),
     *("hit", "notice_seconds", "matches", "latest_pattern", "latest_evidence"),
@@ -42,10 +43,11 @@ class Outcome:
 
     changes: Ints
     matches: Ints
-    derived: Ints  # The time, entity and event of each event that the engine made.
+    derived: Ints  # A row for each event that the engine made.
     labels: Sequence[Label]
     entities: Sequence[str]
     events: Sequence[str]
+    readings: Sequence[str]
 
     def alert_lines(self) -> list[Line]:
         """By time, entity, target and pattern, an opening before its end."""
@@ -72,8 +74,17 @@ class Outcome:
         ]
 
     def derived_events(self) -> Batch:
-        time, entity, event = self.derived.T
-        return Batch(time, entity, event, self.entities, self.events)
+        time, entity, event, *bits = self.derived.T.copy()
+        readings = {name: column.view(np.float64) for name, column in zip(self.readings, bits, strict=True)}
+        return Batch(time, entity, event, self.entities, self.events, readings)
+
+    def event_lines(self) -> list[Line]:
+        """The events that the engine made, in the plain form, by time, entity and name."""
+        texts = _texts_of(self.derived[:, TIME])
+        rows = sorted(
+            (time, self.entities[entity], self.events[event]) for time, entity, event, *_ in self.derived.tolist()
+        )
+        return [{"time": texts[time], "entity": entity, "event": event} for time, entity, event in rows]
 
     def newest(self, count: int) -> "Outcome":
         return replace(self, changes=self.changes[np.argsort(-self.changes[:, TIME], kind="stable")[:count]])

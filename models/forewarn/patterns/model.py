@@ -17,6 +17,7 @@ from forewarn.patterns.language import Pattern
 from forewarn.patterns.runs import Runs, Score
 from forewarn.schema import Duration, Name, Section, Timezone, load_yaml
 from forewarn.sequences.settings import LiveMining
+from forewarn.signals.language import Signal
 
 FORMAT = 1
 DEFAULT_FORGET = 30 * DAY
@@ -66,6 +67,7 @@ class Model(Section):
     forget: Duration | None = None
     groups: dict[Name, tuple[Name, ...]] = {}
     targets: tuple[Target, ...] = ()
+    signals: tuple[Signal, ...] = ()
     runs: Runs | None = None
     scores: tuple[Score, ...] = ()
     sequences: LiveMining | None = None
@@ -99,10 +101,15 @@ class Model(Section):
     def all_groups(self) -> dict[str, tuple[str, ...]]:
         return self.groups | {RUN_END: tuple(self.runs.ends if self.runs else ()), EMERGING: (f"{EMERGING_PREFIX}*",)}
 
+    @cached_property
+    def signal_of(self) -> dict[str, Signal]:
+        """By the events that they emit."""
+        return {event: signal for signal in self.signals for event in signal.events}
+
     @property
     def derived_events(self) -> list[str]:
         """The names that the engine supplies, and the input need not have."""
-        return [EMERGING, *(score.event for score in self.scores)]
+        return [EMERGING, *(score.event for score in self.scores), *self.signal_of]
 
     def predicts_its_end(self, pattern: Pattern) -> bool:
         """Whether a pattern says how its own run will end."""
@@ -142,14 +149,25 @@ class Model(Section):
 
     @property
     def readings(self) -> list[str]:
+        """Those that patterns use, then those that only signals do."""
+        of_signals = sorted({reading for signal in self.signals for reading in signal.readings})
+        return list(dict.fromkeys((*self.pattern_readings, *of_signals)))
+
+    @property
+    def pattern_readings(self) -> list[str]:
         return sorted({reading for pattern in self.patterns for reading in pattern.readings})
+
+    @property
+    def longest_timer(self) -> int:
+        """How long after an entity's last reading a signal may emit an event."""
+        return max((signal.timer for signal in self.signals), default=0)
 
     @cached_property
     def longest_span(self) -> int:
-        """How far back any pattern or target looks."""
+        """How far back any pattern or target looks, and time enough for any signal's timer."""
         spans = [pattern.span * (pattern.span < FOREVER) + pattern.wait for pattern in self.patterns]
         spans += [count.last or 0 for pattern in self.patterns for count in pattern.require]
-        return max((0, *spans, *(target.quiet for target in self.all_targets.values())))
+        return max((2 * self.longest_timer, *spans, *(target.quiet for target in self.all_targets.values())))
 
     @property
     def forget_after(self) -> int:
@@ -183,6 +201,7 @@ class Model(Section):
         for kind, names in (
             ("patterns", (p.name for p in self.all_patterns)),
             ("scores", (score.event for score in self.scores)),
+            ("events of signals", (event for signal in self.signals for event in signal.events)),
             ("targets", (t.event for t in self.targets)),
         ):
             for name, count in Counter(names).most_common(1):
@@ -205,6 +224,6 @@ class Model(Section):
         if self.forget_after < max(self.longest_span, 1):
             raise InputError(
                 f"`forget` must be positive, and at least the {format_duration(self.longest_span)} "
-                "that patterns and targets look back."
+                "that patterns, signals and targets look back."
             )
         return self

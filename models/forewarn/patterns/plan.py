@@ -79,7 +79,7 @@ class Counts(NamedTuple):
 class Plan:
     def __init__(self, model: Model) -> None:
         self.model = model
-        self.readings = model.readings
+        self.readings = model.pattern_readings
         self.patterns = sorted(model.all_patterns, key=lambda pattern: pattern.name)
         self.targets = list(model.all_targets.values())
         self.cleared = [pattern for pattern in self.patterns if pattern.until]
@@ -120,7 +120,10 @@ class Plan:
 
     def symbol_meanings(self) -> list[str]:
         """Saved state is keyed by these, so it outlives any edit of the model that leaves it true."""
-        return [json.dumps([name, *sorted(self.model.members(name)[1:])]) for name in self.symbols]
+        signals = {event: [signal.meaning] for event, signal in self.model.signal_of.items()}
+        return [
+            json.dumps([name, *sorted(self.model.members(name)[1:]), *signals.get(name, ())]) for name in self.symbols
+        ]
 
     def occurrence_meaning(self, pattern: Pattern) -> str:
         said = pattern.model_dump_json(

@@ -1,0 +1,113 @@
+"""The signals of a model, as a stateful part: rows with readings in, events out."""
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+import numpy as np
+
+from forewarn.agenda import Clock
+from forewarn.arrays import Ints, State, grown, places_in
+from forewarn.durations import FOREVER, NEVER
+from forewarn.observations.batch import Batch
+from forewarn.observations.rows import ENTITY, EVENT, READINGS, TIME, order_ties, rank_events, rows_of_batch
+from forewarn.signals.detectors import EVENTS_OF_AN_INSTANT, Bench, run_signals, run_timers
+from forewarn.signals.language import Signal
+from forewarn.signals.program import FIRST_EVENT, MEMORY, OWN, Program
+from forewarn.signals.shifts import SHIFT_MEMORY, find_shifts
+
+_EVENTS_AT_ONCE = 1 << 14
+_CELLS_AT_ONCE = 1 << 20
+
+
+class Signals:
+    """Rows have `readings`, of which events carry the first `carried`."""
+
+    def __init__(self, signals: Sequence[Signal], readings: Sequence[str], carried: int) -> None:
+        self.events = [event for signal in signals for event in signal.events]
+        self.next_due = FOREVER
+        self._signals, self._program = signals, Program.of(signals, readings)
+        self._shifts = [(place, signal.shift.size) for place, signal in enumerate(signals) if signal.shift]
+        self._has_timers = any(signal.timer for signal in signals)
+        made = np.empty((_EVENTS_AT_ONCE + EVENTS_OF_AN_INSTANT * len(signals), READINGS + carried + 1), np.int64)
+        memory, due = np.empty((0, self._program.layout[-1, MEMORY])), np.empty(0, np.int64)
+        self._bench = Bench(memory, due, np.empty(len(readings)), made, made.view(np.float64), np.zeros(1, np.int64))
+
+    def advance(self, rows: Ints, clock: Clock) -> Ints:
+        """Take engine rows. Return the events up to the clock, in no order, coded by their places in `events`."""
+        if (entities := int(rows[:, ENTITY].max(initial=-1)) + 1) > len(self._bench.due):
+            memory, due = grown(self._bench.memory, entities, np.nan), grown(self._bench.due, entities, FOREVER)
+            self._bench = self._bench._replace(memory=memory, due=due)
+        due = self._bench.due
+        parts = self._run(partial(run_signals, self._program, self._bench, rows, rows.view(np.float64)), len(rows))
+        if self._has_timers:
+            self.next_due = int(due[rows[:, ENTITY]].min(initial=self.next_due))
+        if self.next_due <= clock.now:
+            late = np.flatnonzero(due <= clock.now)
+            parts += self._run(partial(run_timers, self._program, self._bench, late, clock.of(late)), len(late))
+            self.next_due = int(due.min(initial=FOREVER))
+        made = np.concatenate([self._bench.made[:0], *parts])
+        for place, size in self._shifts:
+            made = self._with_shifts(made, place, size)
+        return np.ascontiguousarray(made[:, :-1])
+
+    def forget(self, entities: Ints) -> None:
+        known = entities[entities < len(self._bench.due)]
+        self._bench.memory[known], self._bench.due[known] = np.nan, FOREVER
+
+    def state(self) -> State:
+        entities = np.flatnonzero(~np.isnan(self._bench.memory).all(axis=1))
+        return {
+            "signals": [signal.meaning + signal.events[-1] for signal in self._signals],
+            "starts": self._program.layout[:, MEMORY].copy(),
+            "entities": entities,
+            "memory": self._bench.memory[entities],
+        }
+
+    def restore(self, state: State) -> None:
+        """A signal that is new, or has changed in any way, starts afresh."""
+        starts, saved, entities = self._program.layout[:, MEMORY], state["starts"], state["entities"]
+        places = places_in(state["signals"], [signal.meaning + signal.events[-1] for signal in self._signals])
+        memory = np.full((entities.max(initial=-1) + 1, starts[-1]), np.nan)
+        for old, new in enumerate(places.tolist()):
+            if new >= 0:
+                memory[entities, starts[new] : starts[new + 1]] = state["memory"][:, saved[old] : saved[old + 1]]
+        # The next step works out when each is really due.
+        self._bench, self.next_due = self._bench._replace(memory=memory, due=np.full(len(memory), NEVER)), NEVER
+
+    def _run(self, kernel: Callable[[int], int], total: int) -> list[Ints]:
+        parts, done = [], 0
+        while done < total:
+            self._bench.filled[0] = 0
+            done = kernel(done)
+            parts.append(self._bench.made[: self._bench.filled[0]].copy())
+        return parts
+
+    def _with_shifts(self, made: Ints, signal: int, size: float) -> Ints:
+        """Replace a shift signal's samples with its events."""
+        first_event, at = self._program.layout[signal, FIRST_EVENT], self._program.layout[signal, MEMORY] + OWN
+        is_kept = made[:, EVENT] != first_event
+        samples = np.flatnonzero(~is_kept)
+        samples = samples[np.argsort(made[samples, ENTITY], kind="stable")]
+        values, cuts = made.view(np.float64)[samples, -1], np.flatnonzero(np.diff(made[samples, ENTITY], prepend=-1))
+        for start, end in zip(cuts.tolist(), [*cuts[1:].tolist(), len(samples)], strict=False):
+            memory = self._bench.memory[made[samples[start], ENTITY], at : at + SHIFT_MEMORY]
+            for place, is_up in find_shifts(memory, values[start:end].tolist(), size):
+                is_kept[samples[start + place]] = True
+                made[samples[start + place], EVENT] += is_up
+        return made.compress(is_kept, axis=0)
+
+
+def derive(log: Batch, signals: Sequence[Signal]) -> Batch:
+    """The events that signals make of a whole log, in time order and in its entity codes. The log is in time order.
+
+    Unlike the engine, this never forgets a silent entity.
+    """
+    readings = list(dict.fromkeys(name for signal in signals for name in signal.readings))
+    stage, parts, start = Signals(signals, readings, 0), [np.empty((0, READINGS), np.int64)], 0
+    while start < len(log) and signals:
+        last = int(log.time[min(start + _CELLS_AT_ONCE // len(readings), len(log) - 1)])
+        some = log[start : (start := int(np.searchsorted(log.time, last, side="right")))]
+        rows = order_ties(rows_of_batch(some, some.entity, some.event, readings), rank_events(log.events))
+        parts.append(stage.advance(rows, Clock(last)))
+    made = np.concatenate(parts)
+    return Batch(made[:, TIME], made[:, ENTITY], made[:, EVENT], log.entities, stage.events).in_time_order()
