@@ -77,7 +77,7 @@ def selection_of(members, others):
     rows = [(case, value) for case, own in enumerate(members + others) for value in own]
     picked, counts = Selection.room_for(len(rows), len(members + others)), np.arange(len(members + others) + 1)
     picked.case[:], picked.value[:] = [case for case, _ in rows], [value for _, value in rows]
-    picked.sizes[:] = sum(map(len, members)), len(rows)
+    picked.sizes[:2] = sum(map(len, members)), len(rows)
     return picked, Aim(len(members), len(others), 1, 1.0, counts * np.log(counts.clip(1)))
 
 

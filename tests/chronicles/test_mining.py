@@ -55,6 +55,19 @@ def test_it_is_found_among_many_repeats():
     assert is_found(forewarn.mine_chronicles(*planted_runs(0, 300, 300, length=400, noise_names="ABCDEF")))
 
 
+@pytest.mark.parametrize("flooded", [(0, 1), (98, 99)])
+def test_a_few_runs_that_chatter_hide_nothing(flooded):
+    log, labels = planted_runs(0, 100, 100)
+    runs = [name for name in sorted(labels) if labels[name] == "bad"]
+    bursts = [(500 + time, runs[run], event) for run in flooded for time in range(20) for event in "ABC"]
+    assert is_found(forewarn.mine_chronicles(pd.concat([log, pd.DataFrame(bursts, columns=log.columns)]), labels))
+
+
+def test_time_is_preferred_to_a_reading_that_copies_it():
+    log, labels = planted_runs(0, 200, 200)
+    assert is_found(forewarn.mine_chronicles(log.assign(ingested=1000 * log.time), labels))
+
+
 def test_two_kinds_of_bad_run_give_two_chronicles():
     log, labels = planted_runs(0, 400, 400)
     renamed = log.entity.isin(list(labels)[::2])

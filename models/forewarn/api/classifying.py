@@ -97,7 +97,10 @@ def _chronicle_settings(mining: Mapping[str, Any], score: Score) -> ChronicleMin
     given = {key: value for key, value in mining.items() if value is not None}
     if others := sorted(given.keys() - keys) + ["score"] * (score != "weighted"):
         raise InputError(f"Chronicles take no `{others[0]}`, only {listed(keys)}.")
-    return ChronicleMining.parse({keys[key]: value for key, value in given.items()})
+    try:
+        return ChronicleMining.parse({keys[key]: value for key, value in given.items()})
+    except InputError as error:
+        raise InputError(str(error).replace("size", "length")) from None
 
 
 def _known_ends(log: Batch, ends: Mapping[str, str], mining: Mapping[str, Any]) -> dict[str, str]:

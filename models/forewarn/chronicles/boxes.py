@@ -35,6 +35,9 @@ PRICE: Final = 3
 _PRICE_IF_PROVEN: Final = 3.0
 _PRICE_TO_NARROW: Final = 1.0
 
+# Where a reading only counts time, time itself is the better choice.
+_PRICE_OF_A_READING: Final = 0.1
+
 # With this many occurrences a case, every interval may hold one of each case. Then a first bound that does not pay is
 # still tried, where the members' occurrences crowd.
 _CROWDED: Final = 16
@@ -129,13 +132,15 @@ def _grow(work: _Work, aim: Aim, box: Floats, price: float) -> int:
         is_crowded = not size and work.picked.sizes[1] > _CROWDED * (inside + outside)
         for dimension in range(len(work.dimensions)):
             slot = _slot_of(box, size, dimension)
-            if slot == MOST_BOUNDS:
+            # Purity bought with a difference that shows nothing by itself would be luck.
+            if slot == MOST_BOUNDS or (to_purify < 0 and slot == size and size and work.prices[dimension] >= price):
                 continue
             _measure(work, dimension)
             score, own_low, own_high = rough_interval(work.picked, aim, to_purify)
             if not size:
                 work.prices[dimension] = min(price, _PRICE_IF_PROVEN) if score - base >= price else price
             cost = price if not size else _PRICE_TO_NARROW if slot < size else work.prices[dimension]
+            cost += _PRICE_OF_A_READING * (work.dimensions[dimension, 2] > 0)
             if (gain := score if to_purify < 0 else score - base - cost) > best:
                 best, chosen, low, high = gain, dimension, own_low, own_high
             if is_crowded and not to_purify:
@@ -164,10 +169,10 @@ def _tidy(work: _Work, aim: Aim, box: Floats, size: int, price: float) -> int:
         if work.prices[dimension] < price and _slot_of(box, size, dimension) == size and size < MOST_BOUNDS:
             _set(work, box, size, dimension, -np.inf, np.inf)
             _refit(work, aim, box, size + 1, size)
-            size = _drop_unpaid(work, aim, box, size + 1)
+            size = _drop_unpaid(work, aim, box, size + 1, price)
     for slot in range(size):
         _refit(work, aim, box, size, slot)
-    return _drop_unpaid(work, aim, box, size)
+    return _drop_unpaid(work, aim, box, size, price)
 
 
 @kernel_apart
@@ -183,7 +188,7 @@ def _refit(work: _Work, aim: Aim, box: Floats, size: int, slot: int) -> None:
 
 
 @kernel_apart
-def _drop_unpaid(work: _Work, aim: Aim, box: Floats, size: int) -> int:
+def _drop_unpaid(work: _Work, aim: Aim, box: Floats, size: int, price: float) -> int:
     """Drop the bounds that do not add their price, widest first."""
     while True:
         inside, outside = _select(work, box, size, size)
@@ -191,9 +196,13 @@ def _drop_unpaid(work: _Work, aim: Aim, box: Floats, size: int) -> int:
         widest, dropped = -1.0, -1
         for slot in range(size):
             inside, outside = _select(work, box, size, slot)
-            is_unpaid = whole - evidence(aim, inside, outside) < box[slot, PRICE]
-            spread = work.events.spreads[work.dimensions[int(box[slot, DIMENSION]), 2]]
-            width = (box[slot, HIGH] - box[slot, LOW]) / spread
+            channel, alike = work.dimensions[int(box[slot, DIMENSION]), 2], 0
+            for other in range(size):
+                alike += work.dimensions[int(box[other, DIMENSION]), 2] == channel
+            # With as many bounds as steps, some follow from the others but for a corner.
+            own_price = price if alike >= len(work.occurrences.place) else box[slot, PRICE]
+            is_unpaid = whole - evidence(aim, inside, outside) < own_price
+            width = (box[slot, HIGH] - box[slot, LOW]) / work.events.spreads[channel]
             if is_unpaid and width > widest and (not stays or is_discriminant(aim, inside, outside)):
                 widest, dropped = width, slot
         if dropped < 0:
@@ -212,12 +221,13 @@ def _select(work: _Work, box: Floats, size: int, ignored: int) -> tuple[int, int
         is_kept = not work.is_done[case] and _is_inside(work, box, size, ignored, row)
         picked.row[count], picked.case[count] = row, case
         is_member, is_new = case < work.first_other, is_kept & (case != last)
+        picked.firsts[inside] = members_rows
         count += is_kept
         members_rows += is_kept & is_member
         inside += is_new & is_member
         outside += is_new & (not is_member)
         last = case if is_kept else last
-    picked.sizes[0], picked.sizes[1] = members_rows, count
+    picked.sizes[0], picked.sizes[1], picked.sizes[2], picked.firsts[inside] = members_rows, count, inside, members_rows
     return inside, outside
 
 

@@ -36,7 +36,7 @@ class Bound(NamedTuple):
     high: float
 
     def rounded(self) -> Self:
-        if not 0 < (width := self.high - self.low) < math.inf:
+        if not 1e-100 < (width := self.high - self.low) < 1e100:
             return self
         if self.reading is None:
             step = readable_step(int(10 * _ROUNDING * width))

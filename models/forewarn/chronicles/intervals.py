@@ -8,9 +8,11 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from forewarn.arrays import Floats, Ints
+from forewarn.hashtable import scatter
 from forewarn.jit import kernel, kernel_apart, trailing_zeros
 
 _BINS: Final = 32
+_DRAWS: Final = 2 * _BINS - 4
 
 # An edge may give up this much evidence, which a search gains by luck, to leave out stragglers: members that lie more
 # thinly than the interval's as a whole by this factor.
@@ -29,12 +31,16 @@ class Aim(NamedTuple):
 
 
 class Selection(NamedTuple):
-    """Some occurrences, in order of case, with one difference of each. `sizes` has the members' rows, then all."""
+    """Some occurrences, in order of case, with one difference of each.
+
+    `sizes` has the number of the members' rows, of all rows, and of members with a row, which start at `firsts`.
+    """
 
     row: Ints
     case: Ints
     value: Floats
     sizes: Ints
+    firsts: Ints
     bin: Ints
     edges: Floats
     links: Ints  # links[side, p, q]: the cases that have bin q, and whose last bin before it is p − 1.
@@ -46,7 +52,18 @@ class Selection(NamedTuple):
         row, case, bins = np.empty((3, rows), np.int64)
         links, fresh = np.empty((2, _BINS + 1, _BINS), np.int64), np.empty((2, _BINS), np.int64)
         nearest = np.empty((2, cases + 2 * _BINS))
-        return cls(row, case, np.empty(rows), np.zeros(2, np.int64), bins, np.empty(_BINS), links, fresh, nearest)
+        return cls(
+            row,
+            case,
+            np.empty(rows),
+            np.zeros(3, np.int64),
+            np.empty(cases + 2, np.int64),
+            bins,
+            np.empty(_BINS),
+            links,
+            fresh,
+            nearest,
+        )
 
 
 @kernel
@@ -124,9 +141,14 @@ def _bounds_of(edges: Floats, first: int, last: int) -> tuple[float, float]:
 @kernel
 def _choose_edges(picked: Selection) -> int:
     """Return the number of bins."""
-    sample, size, members_rows = picked.nearest[0], 0, picked.sizes[0]
-    for draw in range(min(2 * _BINS - 4, members_rows)):
-        sample[size] = picked.value[draw * members_rows // min(2 * _BINS - 4, members_rows)]
+    sample, size, draws = picked.nearest[0], 0, min(_DRAWS, picked.sizes[0])
+    for draw in range(draws):
+        row = draw
+        if draws < picked.sizes[0]:
+            # Evenly over the cases, or one that chatters would set every edge.
+            case = draw * picked.sizes[2] // draws
+            row = picked.firsts[case] + (scatter(draw) & 0xFFFFFF) % (picked.firsts[case + 1] - picked.firsts[case])
+        sample[size] = picked.value[row]
         size += not np.isnan(sample[size])
     _sort(sample, size)
     edges, count = picked.edges, 0

@@ -16,7 +16,10 @@ from forewarn.observations.rows import ENTITY, EVENT, TIME
 # case, and no first bound would stand out.
 _ROWS: Final = 128
 _LONG_CASE: Final = 16
-_SHRINK: Final = 0.7
+_SHRINK: Final = 0.9
+
+# Of two bounds that are as wide, the one on time should seem narrower.
+_TIME_FIRST: Final = 1.1
 
 # Dead ends must be bounded too.
 _TRIES_FOR_A_ROW: Final = 16
@@ -41,7 +44,8 @@ class Index(NamedTuple):
         values = np.vstack((rows[:, TIME] - first_of_case, cases.values.T))[:, kept]
         cell = (number[rows[:, EVENT]] * (len(cases) + 1) + rows[:, ENTITY])[kept]
         starts = offsets(np.bincount(cell, minlength=len(names) * (len(cases) + 1)))[:-1]
-        spreads = np.ma.masked_invalid(values).std(axis=1).filled(0)
+        spreads = np.ma.masked_invalid(values).ptp(axis=1).filled(0) if kept.any() else np.ones(len(values))
+        spreads[0] *= _TIME_FIRST
         return cls(
             starts.reshape(len(names), len(cases) + 1),
             np.ascontiguousarray(values[:, np.lexsort((*values[::-1], cell))]),
@@ -69,19 +73,21 @@ class Occurrences(NamedTuple):
 @kernel_apart
 def list_occurrences(index: Index, names: Ints, order: Ints, found: Occurrences) -> float:
     """`names` are sorted. Return the span that occurrences had to be limited to, or infinity."""
-    within = np.inf
+    within, holders = np.inf, 0
+    for case in order:
+        holders += _holds_all(index, names, case)
     while True:
-        found.filled[0], allowance = 0, _ROWS * _LONG_CASE
+        found.filled[0], allowance, done = 0, _ROWS * (holders + _LONG_CASE), 0
         for rank in range(len(order)):
-            if _holds_all(index, names, order[rank]):
+            if allowance >= 0 and _holds_all(index, names, order[rank]):
                 # Once only simultaneous events are left, there is nothing to do but cut the list short.
                 most = _ROWS * _LONG_CASE if within else _ROWS
-                allowance += _ROWS - _list_in_case(index, names, order[rank], rank, within, most, found)
-                if allowance < 0:
-                    break
+                allowance -= _list_in_case(index, names, order[rank], rank, within, most, found)
+                done += 1
         if allowance >= 0:
             return within
-        within = np.floor(_SHRINK * min(within, index.longest))
+        # Each step but one has candidates in proportion to the span.
+        within = np.floor(_SHRINK * (done / holders) ** (1 / max(len(names) - 1, 1)) * min(within, index.longest))
 
 
 @kernel

@@ -37,8 +37,10 @@ def _records(given: Labels) -> Iterator[tuple[str, str, str]]:
         columns = (frame.iloc[:, place] for place in _find_columns(list(map(str, frame.columns)), "labels"))
         for row, entity, label in zip(given.index, *columns, strict=True):
             yield f"labels, row {quoted(row)}", _text(entity), _text(label)
-    else:
+    elif hasattr(given, "items"):
         yield from (("labels", _text(entity), _text(label)) for entity, label in given.items())
+    else:
+        raise InputError("Labels are a file, a DataFrame, or a mapping from each entity to its label.")
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str, str]]:

@@ -169,6 +169,8 @@ def _filled(texts: pa.Array) -> pa.Array:
 def _parse_reading(name: str, column: pa.Array, rejections: dict[int, Rejection]) -> Floats:
     try:
         numbers = column.cast(pa.float64(), safe=False)
+    except pa.ArrowNotImplementedError:
+        raise InputError(f"{quoted(name)} is a column of {column.type}, not of numbers.") from None
     except pa.ArrowInvalid:
         texts = _filled(column)
         is_number = pc.match_substring_regex(texts, _NUMBER)
