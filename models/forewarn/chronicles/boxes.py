@@ -200,7 +200,7 @@ def _drop_unpaid(work: _Work, aim: Aim, box: Floats, size: int, price: float) ->
             for other in range(size):
                 alike += work.dimensions[int(box[other, DIMENSION]), 2] == channel
             # With as many bounds as steps, some follow from the others but for a corner.
-            own_price = price if alike >= len(work.occurrences.place) else box[slot, PRICE]
+            own_price = 2 * price if alike >= len(work.occurrences.place) else box[slot, PRICE]
             is_unpaid = whole - evidence(aim, inside, outside) < own_price
             width = (box[slot, HIGH] - box[slot, LOW]) / work.events.spreads[channel]
             if is_unpaid and width > widest and (not stays or is_discriminant(aim, inside, outside)):
