@@ -29,6 +29,9 @@ class Moments:
         entities, times = [none, *(part.entity for part in parts)], [none, *(part.time for part in parts)]
         return cls.ordered(np.concatenate(entities), np.concatenate(times))
 
+    def later(self, delay: int) -> Self:
+        return type(self)(self.entity, self.time + delay) if delay else self
+
     def mirrored(self) -> Self:
         """With time running backwards."""
         return self.ordered(self.entity, -self.time)
@@ -70,16 +73,23 @@ class Moments:
 @kernel
 def _merge(entities: Ints, times: Ints, other_entities: Ints, other_times: Ints, delays: Ints, places: Ints) -> None:
     for row in range(len(delays)):
-        place = 0
-        for other in range(len(other_times)):
-            entity, time = other_entities[other], other_times[other] + delays[row]
-            # Steps double and then halve, so a rare event does not pay for each row of a frequent one.
-            step = 1
-            while step:
-                probe = place + step - 1
-                if probe < len(times) and (entities[probe], times[probe]) <= (entity, time):
-                    place += step
-                    step *= 2
-                else:
-                    step //= 2
-            places[row, other] = place
+        merge_places(entities, times, other_entities, other_times, delays[row], places[row])
+
+
+@kernel
+def merge_places(
+    entities: Ints, times: Ints, other_entities: Ints, other_times: Ints, delay: int, places: Ints
+) -> None:
+    place = 0
+    for other in range(len(other_times)):
+        entity, time = other_entities[other], other_times[other] + delay
+        # Steps double and then halve, so a rare event does not pay for each row of a frequent one.
+        step = 1
+        while step:
+            probe = place + step - 1
+            if probe < len(times) and (entities[probe], times[probe]) <= (entity, time):
+                place += step
+                step *= 2
+            else:
+                step //= 2
+        places[other] = place

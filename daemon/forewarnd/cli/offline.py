@@ -12,9 +12,11 @@ from forewarnd.cli.options import (
     Groups,
     Json,
     ModelFile,
+    Readings,
     Target,
     Until,
     check_is_not_input,
+    chosen_readings,
     parse_groups,
     with_columns,
 )
@@ -37,14 +39,33 @@ def learn(
         str | None,
         typer.Option(metavar="DURATION", help="A repeat within this is the same incident. Default: the horizon."),
     ] = None,
+    recall_weight: Annotated[
+        float | None,
+        typer.Option(
+            metavar="TIMES", help="How much recall counts beside precision: 2 misses less, 0.5 cries wolf less."
+        ),
+    ] = None,
+    false_alarms_a_day: Annotated[
+        float | None, typer.Option(metavar="N", help="Warn of as much as this many false alarms a day allow.")
+    ] = None,
     group: Groups = None,
+    reading: Readings = None,
     as_json: Json = False,
     **columns: Any,
 ) -> None:
     """Learn patterns that warn of an event, and prove them on later time."""
     check_is_not_input(out, files)
     model = forewarn.learn(
-        files, target, horizon=horizon, lead=lead, quiet=quiet, groups=parse_groups(group), **columns
+        files,
+        target,
+        horizon=horizon,
+        lead=lead,
+        quiet=quiet,
+        groups=parse_groups(group),
+        recall_weight=recall_weight,
+        false_alarms_a_day=false_alarms_a_day,
+        readings=chosen_readings(reading),
+        **columns,
     )
     model.save(out)
     if as_json:

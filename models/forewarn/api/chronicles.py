@@ -116,7 +116,7 @@ def _model(
     for each in findings:
         pattern = each.chronicle.pattern
         events = ", ".join(pattern.steps.values())
-        name = distinct_name(f"{events} > {target.event}" if target else f"{each.label}: {events}", pattern, patterns)
+        name = distinct_name(f"{events} > {target.event}" if target else f"{each.label}: {events}", patterns)
         others = f"{each.other_support} of {each.others} others"
         record = f"In {each.support} of {each.members} examples labelled {each.label}, and in {others}."
         patterns[name] = own = pattern.to_plain() | {"name": name, "description": record}

@@ -8,14 +8,28 @@ import numpy as np
 import pandas as pd
 
 from forewarn import explanation, replaying
-from forewarn.api.inputs import Columns, Data, File, Span, Time, known_event, read, span_of, time_of, zone_of
-from forewarn.durations import NEVER, SECOND
+from forewarn.api.inputs import (
+    Columns,
+    Data,
+    File,
+    Span,
+    Time,
+    known_event,
+    read,
+    read_with_readings,
+    span_of,
+    time_of,
+    with_events,
+    zone_of,
+)
+from forewarn.durations import NEVER, SECOND, format_duration
 from forewarn.errors import InputError, quoted, suggestion
 from forewarn.learning import backtesting, learner
+from forewarn.learning.horizon import propose_horizon
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time, parse_time
 from forewarn.patterns.lines import ALERT_KEYS, EVENT_KEYS, MATCH_KEYS, Line
-from forewarn.patterns.model import Model
+from forewarn.patterns.model import Model, Target
 
 _log = logging.getLogger(__name__)
 
@@ -28,13 +42,21 @@ def learn(
     lead: Span | None = None,
     quiet: Span | None = None,
     groups: Mapping[str, Sequence[str]] | None = None,
+    recall_weight: float | None = None,
+    false_alarms_a_day: float | None = None,
+    readings: Sequence[str] | None = None,
     **columns: Unpack[Columns],
 ) -> Model:
     """Learn patterns that warn of `target`. The description says how they did on unseen time, or why there is none."""
-    spans = list(map(span_of, (horizon, lead, quiet)))
+    longest, shortest, apart = map(span_of, (horizon, lead, quiet))
+    aims = {"recall_weight": recall_weight, "false_alarms_a_day": false_alarms_a_day}
     base = Model.parse({"groups": groups, "timezone": columns.get("timezone")})
-    log = read(data, columns, base)
-    return learner.learn(log, known_event(log, target, base), base, *spans)
+    log = with_events(read_with_readings(data, columns, base, readings))
+    target = known_event(log, target, base)
+    if longest is None and (longest := propose_horizon(log, target, base, shortest or 0)) is None:
+        notice = f" at least {format_duration(shortest)}" if shortest else ""
+        return learner.no_pattern(base, f"nothing clearly comes{notice} before {target}. Try giving a horizon.")
+    return learner.learn(log, Target.of(target, longest, shortest, apart, **aims), base)
 
 
 def replay(

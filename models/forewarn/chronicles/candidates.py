@@ -1,9 +1,7 @@
 """The search for one class against the rest: each frequent multiset as it is, and the boxes learned on it."""
 
 import math
-import os
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, fields
 from functools import cache, partial
 from typing import Self
@@ -21,6 +19,7 @@ from forewarn.labelled.cases import Cases
 from forewarn.labelled.chance import surprise
 from forewarn.limits import MAX_STEPS
 from forewarn.observations.rows import ENTITY, EVENT
+from forewarn.threads import CORES, on_all_cores
 
 _MOST_NAMES = 1_000
 _DIFFERENCES_AT_ONCE = 600
@@ -132,17 +131,15 @@ class Contest:
         """The boxes learned on multisets of one size, and the row that each came from."""
         size, pools, origins = multisets.shape[1], [self.bare(multisets[:0])], [np.empty(0, np.int64)]
         if size > 1 and len(multisets):
-            threads = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
             affordable = _DIFFERENCES_AT_ONCE // len(_dimensions_of(size, len(self._examples.readings)))
-            stride = max(min(affordable, len(multisets) // (4 * threads)), 1)
+            stride = max(min(affordable, len(multisets) // (4 * CORES)), 1)
             starts = range(0, len(multisets), stride)
             learn = partial(learn_boxes, self._search._replace(is_exact=exact))
-            with ThreadPoolExecutor(threads) as workers:
-                results = workers.map(learn, (multisets[start : start + stride] for start in starts))
-                for start, boxes in zip(starts, results, strict=True):
-                    origins.append(start + boxes.multiset)
-                    pools.append(Pool.of(multisets[origins[-1]], boxes.within, boxes.bounds, pack(boxes.held)))
-                    self._progress(f"{size} events", min(start + stride, len(multisets)), len(multisets))
+            results = on_all_cores(learn, (multisets[start : start + stride] for start in starts))
+            for start, boxes in zip(starts, results, strict=True):
+                origins.append(start + boxes.multiset)
+                pools.append(Pool.of(multisets[origins[-1]], boxes.within, boxes.bounds, pack(boxes.held)))
+                self._progress(f"{size} events", min(start + stride, len(multisets)), len(multisets))
         return Pool.join(pools), np.concatenate(origins)
 
     def supports(self, pool: Pool) -> tuple[Ints, Ints]:

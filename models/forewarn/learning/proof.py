@@ -1,67 +1,98 @@
-"""Test chosen warnings against chance, on time that they were not fitted to.
+"""Test chosen rules against chance, on time that they were not fitted to.
 
 Beating warnings at random times would prove little: any alarm "predicts" any other on a machine that is busy, or only
-sometimes running. So the warnings must beat one of two rivals that know when each entity is active. Each rival is blind
-where the other sees: the first if a log holds little but the precursor, the second if the precursor outlasts the onset.
+sometimes running. So the warnings must beat one of three rivals that know when each entity is active. Each is blind
+somewhere: the first if a log holds little but the precursor, the second if entities are short-lived, and the third if
+the precursor outlasts the onset.
 """
 
-import math
-from dataclasses import replace
+from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 from scipy.special import bdtrc
 
-from forewarn.durations import NEVER
+from forewarn.arrays import Bools
+from forewarn.durations import DAY, FOREVER, NEVER
+from forewarn.learning.features import HOURS_AFTER, Condition, Features
 from forewarn.learning.scoring import Score
-from forewarn.learning.selection import Candidate, Trial
+from forewarn.learning.selection import Rule
+from forewarn.learning.trial import Trial
 from forewarn.moments import Moments
 
-# Half of the 1% that a whole run may have.
-_SIGNIFICANCE = 0.005
+# Each rival is met by all the rules, and by the first alone. Together that is the 1% that a run may have.
+_SIGNIFICANCE = 0.01 / 6
 
-# However strong the fitted time, the unseen time must point the same way.
-_LEANING = 0.15
-
-
-def score_of(chosen: list[Candidate], trial: Trial) -> Score:
-    return trial.score(Moments.union([trial.warnings(each.matches, each.when_quiet) for each in chosen]))
+_SHIFTS = np.array([1.1, 2.2])  # In horizons.
+_DAYS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
 
 
-def beats_other_events(chosen: list[Candidate], later: Trial, other_events: Moments) -> bool:
-    """Whether they are right more often than warnings at random events, other than the target, of the same entities."""
-    real = score_of(chosen, later)
-    rate = _hit_rate_of_any_event(real.warned, other_events, later)
-    return _chance_of_at_least(real.hits, real.episodes, rate) <= _SIGNIFICANCE
+@dataclass(frozen=True)
+class Proof:
+    """`observations` are all but the target's. `mirrored_onsets` are those of the log read backwards."""
 
+    later: Trial
+    features: Features
+    observations: Moments
+    mirrored_onsets: Moments
 
-def beats_its_mirror(chosen: list[Candidate], later: Trial, mirrored_onsets: Moments, candidates: int) -> bool:
-    """Whether they are right more often than they would be with time running backwards.
+    def holds_for(self, rules: list[Rule]) -> bool:
+        rivals = self._against_any_moment, self._against_other_times, self._against_its_mirror
+        return any(chance(some) <= _SIGNIFICANCE for chance in rivals for some in (rules, rules[:1]))
 
-    A few onsets cannot show that, so the fitted time counts too, corrected for every choice that could have been made.
-    """
+    def _against_any_moment(self, rules: list[Rule]) -> float:
+        """The chance of being right so often, with warnings at random observations of the same entities."""
+        real, rate = self._score(rules), 0.0
+        entities = int(real.warned.entity.max(initial=0)) + 1
+        for conditions in _of_the_target(rules):
+            pool = self.features.where(self.observations.between(self.later.start, self.later.end), conditions)
+            hits, tries = (np.bincount(pool.entity, each, entities)[:entities] for each in (self._in_time(pool), None))
+            rate = max(rate, float((hits / tries.clip(1))[real.warned.entity].sum()) / max(real.episodes, 1))
+        return _chance_of_at_least(real.hits, real.episodes, rate)
 
-    def hits_both_ways(trial: Trial) -> tuple[int, int]:
-        mirror = Trial(trial.target, trial.target_events.mirrored(), mirrored_onsets, -trial.end, -trial.start)
-        backwards = score_of([replace(each, matches=each.matches.mirrored()) for each in chosen], mirror)
-        return score_of(chosen, trial).hits, backwards.hits
+    def _against_other_times(self, rules: list[Rule]) -> float:
+        """With the same warnings a little earlier, a little later, or at the same time on other days."""
+        real, horizon, rate = self._score(rules), self.later.target.horizon, 0.0
+        for shifts in (-_SHIFTS * horizon, _SHIFTS * horizon, _DAYS * DAY * (horizon // DAY + 1)):
+            moved = Moments.union([real.warned.later(int(shift)) for shift in shifts])
+            moved = moved.between(self.later.start, self.later.end - horizon)
+            is_alive = (self.observations.last_until(moved) > NEVER) & (self.observations.first_from(moved) < FOREVER)
+            if is_alive.sum() < len(shifts) * real.episodes / 2:
+                return 1.0
+            for conditions in _of_the_target(rules):
+                in_time = self._in_time(self.features.where(moved[is_alive], conditions))
+                rate = max(rate, (int(in_time.sum()) + 1) / (len(in_time) + 1))
+        return _chance_of_at_least(real.hits, real.episodes, rate)
 
-    def chance(forwards: int, backwards: int) -> float:
+    def _against_its_mirror(self, rules: list[Rule]) -> float:
+        """With time running backwards."""
+        same, anew = [], []
+        for rule in rules:
+            own = [each for each in rule.conditions if not each.column]
+            others = self.features.where(rule.trigger.matches.later(rule.wait), [*set(rule.conditions) - {*own}])
+            same.append(self._backwards.where(others.later(-rule.wait).mirrored().later(rule.wait), own))
+            # Conditions can pick out the start of a shift, which has all of it ahead. Backwards they pick its end.
+            timeless = [each for each in rule.conditions if self.features.columns[each.column, 0] != HOURS_AFTER]
+            anew.append(self._backwards.where(rule.trigger.matches.mirrored().later(rule.wait), timeless))
+        mirror = Trial(self.later.target, self.mirrored_onsets, -self.later.end, -self.later.start)
+        forwards, backwards = self._score(rules).hits, max(mirror.score(*each).hits for each in (same, anew))
         return _chance_of_at_least(forwards, forwards + backwards, 0.5)
 
-    unseen = chance(*hits_both_ways(later))
-    overall = chance(*hits_both_ways(replace(later, start=NEVER))) * math.comb(candidates, len(chosen))
-    return min(unseen, overall) <= _SIGNIFICANCE / 2 and unseen <= _LEANING
+    def _score(self, rules: list[Rule]) -> Score:
+        return self.later.score(*(rule.warnings for rule in rules))
+
+    def _in_time(self, moments: Moments) -> Bools:
+        notice = self.later.onsets.first_from(moments) - moments.time
+        return (self.later.target.lead <= notice) & (notice <= self.later.target.horizon)
+
+    @cached_property
+    def _backwards(self) -> Features:
+        return self.features.mirrored(self.later.end)
 
 
-def _hit_rate_of_any_event(warned: Moments, events: Moments, trial: Trial) -> float:
-    """How often these warnings would be right, had each come with a random event of its entity."""
-    entities, rates = int(warned.entity.max(initial=0)) + 1, []
-    for when_quiet in (False, True):
-        pool = trial.warnings(events, when_quiet)
-        notice = trial.onsets.first_from(pool) - pool.time
-        hits = np.bincount(pool.entity, (trial.target.lead <= notice) & (notice <= trial.target.horizon), entities)
-        rates.append(hits[:entities] / np.bincount(pool.entity, minlength=entities)[:entities].clip(1))
-    return float(np.max([rate[warned.entity].sum() for rate in rates]) / max(len(warned), 1))
+def _of_the_target(rules: list[Rule]) -> set[tuple[Condition, ...]]:
+    """What the rules ask of the target's own past, which a rival may ask too."""
+    return {(), *(tuple(each for each in rule.conditions if not each.column) for rule in rules)}
 
 
 def _chance_of_at_least(successes: int, tries: int, probability: float) -> float:

@@ -1,68 +1,162 @@
-"""Choose a few candidates on the score that users feel."""
+"""Choose a few rules on the score that users feel. A rule is a trigger, a wait, and conditions that must hold then."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, field
 
 import numpy as np
 
-from forewarn.learning.scoring import Score, score
+from forewarn.arrays import Floats, Ints
+from forewarn.learning.features import Condition, Features
+from forewarn.learning.refinement import Sample, price
+from forewarn.learning.trial import Trial, worth
+from forewarn.learning.triggers import Trigger
 from forewarn.moments import Moments
-from forewarn.patterns.model import Target
-from forewarn.transitions.signatures import Chain
+from forewarn.threads import on_all_cores
 
-MOST_PATTERNS = 6
+MOST_PATTERNS = 10
 
-# What a pattern must add to F1 for each of its steps, in hits' worth but never below the floor.
-_HITS_FOR_A_STEP = 2
-_LEAST_GAIN = 0.005
+_WAITS_IN_HORIZONS = (0.03, 0.1, 0.3, 0.6, 1, 1.5, 2.2, 3.3, 5)
+_CELLS = 200_000_000
+_MOST_ROWS, _FEWEST_ROWS = 12_000, 1_500
+_FEWEST_HITS = 3
 
+# Of the starts that promised most when last refined, so many are refined again for each rule, and so many scored.
+_REFINED = 40
+_SCORED = 12
 
-@dataclass(frozen=True)
-class Candidate:
-    """`when_quiet` adds the condition that the target is not already under way."""
-
-    chain: Chain
-    when_quiet: bool
-    matches: Moments
-
-
-@dataclass(frozen=True)
-class Trial:
-    """A span of time on which warnings are scored."""
-
-    target: Target
-    target_events: Moments
-    onsets: Moments
-    start: int
-    end: int
-
-    def warnings(self, matches: Moments, when_quiet: bool) -> Moments:
-        matches = matches.between(self.start, self.end)
-        if when_quiet:
-            return matches[self.target_events.last_until(matches) <= matches.time - self.target.quiet]
-        return matches
-
-    def score(self, warnings: Moments) -> Score:
-        return score(warnings, self.onsets.between(self.start, self.end), self.target)
+# In conditions. A step costs less, because the evidence of an alert shows it.
+_PRICE_OF_A_RULE = 1.0
+_PRICE_OF_A_STEP = 0.6
+_PRICE_OF_A_WAIT = 1.0
+_PRICE_TO_STAY = 0.5
 
 
-def choose(candidates: list[Candidate], trial: Trial) -> list[Candidate]:
-    """Add whichever candidate raises F1 most, after a charge for its size, until none does."""
-    warnings = [trial.warnings(candidate.matches, candidate.when_quiet) for candidate in candidates]
-    chosen: list[Candidate] = []
-    together = Moments.union([])
-    current = trial.score(together)
-    while candidates and len(chosen) < MOST_PATTERNS:
-        charge = max(_LEAST_GAIN, _HITS_FOR_A_STEP / max(current.episodes + current.onsets, 1))
-        gains = [
-            trial.score(Moments.union([together, own])).f1
-            - current.f1
-            - charge * (len(each.chain.events) + each.when_quiet / 4)
-            for each, own in zip(candidates, warnings, strict=True)
-        ]
-        best = int(np.argmax(gains))
-        if gains[best] <= 0:
-            break
-        chosen.append(candidates[best])
-        together = Moments.union([together, warnings[best]])
-        current = trial.score(together)
-    return chosen
+@dataclass(frozen=True, eq=False)
+class Rule:
+    trigger: Trigger
+    wait: int
+    conditions: tuple[Condition, ...]
+    warnings: Moments
+
+    @property
+    def size(self) -> float:
+        return _size(self.trigger, self.wait) + len(self.conditions)
+
+
+@dataclass(eq=False)
+class _Start:
+    trigger: Trigger
+    wait: int
+    sample: Sample
+    promise: float = np.inf
+    conditions: list[Condition] = field(default_factory=list)
+
+
+def choose(triggers: Sequence[Trigger], features: Features, trial: Trial) -> list[Rule]:
+    """Add whichever rule is worth most, after a price for its size, until none is worth anything."""
+    return _Chooser(features, trial).choose(triggers)
+
+
+def prune(rules: list[Rule], trial: Trial) -> list[Rule]:
+    """Drop, latest first, the rules that add next to nothing on this time. One always stays."""
+    least = price(trial.goal, 0, len(trial.onsets)) * _PRICE_TO_STAY
+    for rule in rules[::-1]:
+        others = [each for each in rules if each is not rule]
+        with_it, without = (trial.worth(*(each.warnings for each in some)) for some in (rules, others))
+        rules = others if others and with_it - without < least else rules
+    return rules
+
+
+class _Chooser:
+    def __init__(self, features: Features, trial: Trial) -> None:
+        self._features, self._trial, self._rows = features, trial, _MOST_ROWS
+        self._rules: list[Rule] = []
+        self._together = Moments.union([])
+        self._score, self._goal = trial.score(self._together), trial.goal
+
+    def choose(self, triggers: Sequence[Trigger]) -> list[Rule]:
+        waits = on_all_cores(self._waits_of, triggers)
+        pairs = [(trigger, wait) for trigger, own in zip(triggers, waits, strict=True) for wait in own]
+        self._rows = int(np.clip(_CELLS // max(len(pairs) * len(self._features.columns), 1), _FEWEST_ROWS, _MOST_ROWS))
+        starts, tried = list(on_all_cores(self._start, pairs)), set(pairs)
+        fresh = starts
+        while starts and len(self._rules) < MOST_PATTERNS:
+            fresh = self._refined(fresh)
+            nearby = [pair for each in fresh[:3] for pair in self._with_other_waits(each) if pair not in tried]
+            tried.update(nearby)
+            more = self._refined(list(on_all_cores(self._start, dict.fromkeys(nearby))))
+            starts, fresh = starts + more, sorted(fresh + more, key=lambda each: -each.promise)
+            gain, rule = max(on_all_cores(self._scored, fresh[:_SCORED]), key=lambda each: each[0])
+            if gain <= 0:
+                break
+            self._add(rule)
+            fresh = sorted(starts, key=lambda each: -each.promise)[: _REFINED if len(self._rules) > 1 else None]
+        return self._rules
+
+    def _add(self, rule: Rule) -> None:
+        self._rules.append(rule)
+        self._together = Moments.union([self._together, rule.warnings.between(self._trial.start, self._trial.end)])
+        self._score = self._trial.score(self._together)
+        self._goal = self._goal._replace(hits=float(self._score.hits), episodes=float(self._score.episodes))
+
+    def _waits_of(self, trigger: Trigger) -> list[int]:
+        """Those after which it could warn of a fair share of the onsets that it could at best."""
+        target, moments = self._trial.target, trigger.matches.between(self._trial.start, self._trial.end)
+        notices = np.sort(self._trial.onsets.first_from(moments) - moments.time)
+        ladder = np.append(0, self._features.ladder)
+        in_time = np.searchsorted(notices, ladder + target.horizon, "right") - np.searchsorted(
+            notices, ladder + target.lead
+        )
+        places = {0}
+        if trigger.may_wait:
+            places |= {
+                int(np.argmax(in_time)),
+                *self._places_of(np.array(_WAITS_IN_HORIZONS) * target.horizon).tolist(),
+            }
+        enough = max(_FEWEST_HITS, min(in_time.max(), len(self._trial.onsets)) / 20)
+        return [int(ladder[place]) for place in sorted(places) if in_time[place] >= enough]
+
+    def _with_other_waits(self, start: _Start) -> list[tuple[Trigger, int]]:
+        ladder, horizon = np.append(0, self._features.ladder), self._trial.target.horizon
+        if start.wait:
+            places = (np.searchsorted(ladder, start.wait) + np.array([-3, -2, -1, 1, 2, 3])).clip(1, len(ladder) - 1)
+        else:
+            places = self._places_of(np.array(_WAITS_IN_HORIZONS[:5]) * horizon)
+        return [(start.trigger, wait) for wait in ladder[places].tolist()]
+
+    def _places_of(self, waits: Floats) -> Ints:
+        return (np.searchsorted(self._features.ladder, waits) + 1).clip(max=len(self._features.ladder))
+
+    def _start(self, pair: tuple[Trigger, int]) -> _Start:
+        return _Start(*pair, Sample.of(pair[0].matches.later(pair[1]), self._trial, self._features, self._rows))
+
+    def _refined(self, starts: list[_Start]) -> list[_Start]:
+        def refine(start: _Start) -> _Start:
+            value, start.conditions = start.sample.beside(self._score, self._trial).refine(self._goal)
+            least_price = price(self._goal, 0, 0) * _size(start.trigger, start.wait)
+            start.promise = value - worth(self._goal, 0.0, 0.0) - least_price - start.trigger.luck
+            return start
+
+        return sorted(on_all_cores(refine, starts), key=lambda each: -each.promise)
+
+    def _scored(self, start: _Start) -> tuple[float, Rule]:
+        """Groups only stand for episodes, so each condition must also pay on the real score."""
+
+        def scored(conditions: Sequence[Condition]) -> tuple[float, Rule]:
+            warnings = self._features.where(start.trigger.matches.later(start.wait), conditions)
+            rule, result = (
+                Rule(start.trigger, start.wait, tuple(conditions), warnings),
+                self._trial.score(self._together, warnings),
+            )
+            added = result.hits - self._goal.hits, result.episodes - self._goal.episodes
+            cost = rule.size * price(self._goal, *added) + rule.trigger.luck
+            return worth(self._goal, *added) - worth(self._goal, 0.0, 0.0) - cost, rule
+
+        best = scored(start.conditions)
+        for dropped in start.conditions[::-1]:
+            best = max(scored([each for each in best[1].conditions if each != dropped]), best, key=lambda each: each[0])
+        return best
+
+
+def _size(trigger: Trigger, wait: int) -> float:
+    return _PRICE_OF_A_RULE + _PRICE_OF_A_STEP * (len(trigger.steps) - 1) + _PRICE_OF_A_WAIT * bool(wait)

@@ -81,6 +81,25 @@ class Prediction(Section):
         return self
 
 
+class Record(Section):
+    """How a pattern's warnings did on time that it was not fitted to. `notice` is for 10%, half and 90% of its hits."""
+
+    hits: int = Field(ge=0)
+    false_alarms: int = Field(ge=0)
+    notice: tuple[Duration, Duration, Duration] | None = None
+
+    @property
+    def probability(self) -> float:
+        """As if it had also been right once and wrong once, so that a short record is never certain."""
+        return round((self.hits + 1) / (self.hits + self.false_alarms + 2), 3)
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.notice and list(self.notice) != sorted(self.notice):
+            raise InputError("`notice` goes from the shortest to the longest.")
+        return self
+
+
 class Pattern(Section):
     name: Name
     description: str = ""
@@ -94,6 +113,7 @@ class Pattern(Section):
     predicts: Prediction | None = None
     hold: Duration | None = None
     until: Name | None = None
+    record: Record | None = None
 
     @cached_property
     def reach(self) -> list[list[int]]:

@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Self
 
 import yaml
-from pydantic import model_validator
+from pydantic import Field, model_validator
 
 from forewarn.durations import DAY, FOREVER, SECOND, format_duration, round_down
 from forewarn.errors import InputError, quoted
@@ -32,19 +32,24 @@ WHOLE_PLANT = "(all)"
 
 
 class Target(Section):
-    """An event to warn of, at most `horizon` and at least `lead` ahead. One after `quiet` without any is an onset."""
+    """An event to warn of, at most `horizon` and at least `lead` ahead. One after `quiet` without any is an onset.
+
+    Learning weighs recall `recall_weight` times as much as precision, and keeps within `false_alarms_a_day`.
+    """
 
     event: Name
     horizon: Duration
     lead: Duration = 0
     quiet: Duration
+    recall_weight: float | None = Field(default=None, ge=0.01, le=100)
+    false_alarms_a_day: float | None = Field(default=None, ge=0)
 
     @classmethod
-    def of(cls, event: str, horizon: int, lead: int | None, quiet: int | None) -> Self:
+    def of(cls, event: str, horizon: int, lead: int | None, quiet: int | None, **aims: float | None) -> Self:
         """A target to learn for. By default it has a short lead: a warning at the instant of the onset is of no use."""
         lead = min(SECOND, round_down(horizon // 100)) if lead is None else lead
         spans = {"horizon": horizon, "lead": lead, "quiet": horizon if quiet is None else quiet}
-        return cls.parse({"event": event} | {key: format_duration(span) for key, span in spans.items()})
+        return cls.parse({"event": event} | {key: format_duration(span) for key, span in spans.items()} | aims)
 
     @model_validator(mode="before")
     @classmethod

@@ -1,8 +1,8 @@
 """Patterns in words."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Callable, Container
+from itertools import count
 from typing import TypeVar
 
 from forewarn.durations import describe_duration, format_duration
@@ -29,17 +29,16 @@ def describe_pattern(pattern: Pattern) -> str:
         phrases.append(f"all within {_duration(pattern.within)}")
     if pattern.wait:
         phrases.append(f"then a wait of {_duration(pattern.wait)}")
-    phrases += [f"with {_count(count)}" for count in pattern.require]
+    phrases += list(map(_requirement, pattern.require))
     if pattern.hours:
         phrases.append("between {} and {}".format(*map(format_time_of_day, pattern.hours)))
     return ", ".join(phrases)
 
 
-def distinct_name(name: str, meaning: object, taken: Container[str]) -> str:
-    """That name, or if it is long or taken, its start and a digest of what it stands for."""
-    if len(name) <= _LONGEST_NAME and name not in taken:
-        return name
-    return f"{name[:_LONGEST_NAME]} ({hashlib.sha256(repr(meaning).encode()).hexdigest()[:6]})"
+def distinct_name(name: str, taken: Container[str]) -> str:
+    """That name, cut short if it is long, and numbered if it is taken."""
+    name = name[:_LONGEST_NAME]
+    return next(each for number in count(1) if (each := f"{name} ({number})" if number > 1 else name) not in taken)
 
 
 def _titles(pattern: Pattern) -> dict[str, str]:
@@ -62,7 +61,7 @@ def _step(titles: dict[str, str], previous: str, step: str, constraints: list[Co
         words = []
         if low == high == 0:
             words.append("at the same instant" if other == previous else f"at the same instant as {titles[other]}")
-        elif (low, high) != (None, None) and not (follows and (low, high) == (0, None)):
+        elif (low, high) != (None, None) and not (follows and high is None and low in (0, 1)):
             words.append(f"{_range(low, high, _duration)} {'later' if follows else f'after {titles[other]}'}")
         if changes:
             amounts = ", ".join(f"{name} {_range(*pair, '{:+.6g}'.format)}" for name, pair in changes.items())
@@ -71,10 +70,14 @@ def _step(titles: dict[str, str], previous: str, step: str, constraints: list[Co
     return f"{link} {titles[step]} {' and '.join(parts)}".rstrip()
 
 
-def _count(count: Requirement) -> str:
-    span = f"since {count.since}" if count.last is None else f"in the last {_duration(count.last)}"
-    amount = "no" if count.at_most == 0 else _range(count.at_least or None, count.at_most, str)
-    return f"{amount} {count.event} {span}"
+def _requirement(need: Requirement) -> str:
+    is_cleared_by = need.since and (" no longer " in need.since or need.since == f"{need.event}.cleared")
+    if is_cleared_by and (need.at_least, need.at_most) in ((1, None), (None, 0)):
+        return f"{'while' if need.at_least else 'unless'} {need.event}"
+    span = f"since {need.since}" if need.last is None else f"in the last {_duration(need.last)}"
+    amounts: dict[tuple[int | None, int | None], str] = {(None, 0): "no ", (1, None): ""}
+    amount = amounts.get((need.at_least, need.at_most), f"{_range(need.at_least or None, need.at_most, str)} ")
+    return f"with {amount}{need.event} {span}"
 
 
 def _negated(low: _Number | None, high: _Number | None) -> tuple[_Number | None, _Number | None]:

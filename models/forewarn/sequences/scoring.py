@@ -4,6 +4,7 @@ The sequences are ordinary run-scoped patterns, found by a recogniser of their o
 """
 
 import json
+from string import ascii_lowercase
 
 import numpy as np
 
@@ -26,7 +27,7 @@ class Scorer:
         self.events = [score.event for score in model.scores]
         sequences = sorted({term.sequence for score in model.scores for term in score.weights})
         # Names put the rules in the order of the flags, and the run's end last.
-        patterns = [_as_pattern(f"{place:05}", sequence) for place, sequence in enumerate(sequences)]
+        patterns = [as_pattern(f"{place:05}", sequence) for place, sequence in enumerate(sequences)]
         patterns.append(Pattern.model_construct(name="end", steps={"end": RUN_END}))
         own = Model.model_construct(groups=model.groups, runs=model.runs, patterns=patterns)
         self.recogniser = Recogniser(Plan(own), entities)
@@ -64,14 +65,18 @@ class Scorer:
         self._flags[:, places[places >= 0]] = state["flags"][:, places >= 0]
 
 
-def _as_pattern(name: str, sequence: Itemsets) -> Pattern:
+def as_pattern(name: str, sequence: Itemsets) -> Pattern:
     events = [(event, at > 0) for itemset in sequence for at, event in enumerate(itemset)]
     constraints = [
-        {"from": str(step - 1), "to": str(step), "delay": ["0s", "0s"] if joins else ["1us", None]}
+        {
+            "from": ascii_lowercase[step - 1],
+            "to": ascii_lowercase[step],
+            "delay": ["0s", "0s"] if joins else ["1us", None],
+        }
         for step, (_, joins) in enumerate(events)
         if step
     ]
-    steps = {str(step): event for step, (event, _) in enumerate(events)}
+    steps = {ascii_lowercase[step]: event for step, (event, _) in enumerate(events)}
     return Pattern.parse({"name": name, "scope": "run", "steps": steps, "constraints": constraints})
 
 

@@ -14,6 +14,7 @@ Kind: TypeAlias = Literal["above", "below", "beyond", "slope", "shift", "stuck",
 
 KINDS: tuple[Kind, ...] = ("above", "below", "beyond", "slope", "shift", "stuck", "silent", "states")
 
+_TITLES = {"above": "high", "below": "low"}
 _THRESHOLDS = {"reading", "event", "smooth", "predicted", "deadband", "delay"}
 _KEYS_OF: dict[Kind, set[str]] = {
     **dict.fromkeys(KINDS[:3], _THRESHOLDS),
@@ -135,6 +136,14 @@ class Signal(Section):
     @property
     def meaning(self) -> str:
         return self.model_dump_json(exclude={"event"}, exclude_defaults=True)
+
+    def title(self, event: str) -> str:
+        """What one of its events is about, without the numbers that were learned."""
+        if self.states:
+            return event.partition(" (")[0]
+        if self.slope or self.shift:
+            return f"{self.reading} {event.rpartition(' ')[2]}"
+        return f"{self.reading} {_TITLES.get(self.kind, self.kind)}"
 
     @property
     def _subject(self) -> str:

@@ -1,0 +1,39 @@
+"""Propose how far ahead to warn, for a user who does not say."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from forewarn.durations import round_up
+from forewarn.learning.triggers import with_onsets_only
+from forewarn.moments import Moments
+from forewarn.observations.batch import Batch
+from forewarn.patterns.model import Model
+from forewarn.patterns.whole_log import is_event
+from forewarn.signals.fitting import fit_limits
+from forewarn.signals.stage import derive
+from forewarn.transitions.relations import find_relations
+
+_MOST_READINGS = 50
+_SHARE_OUTSIDE = 0.03
+
+
+def propose_horizon(log: Batch, event: str, base: Model, lead: int) -> int | None:
+    """Twice the longest typical delay of the three strongest precursors, which may be readings that go far out."""
+    is_target = is_event(log, event, base)
+    marked = with_onsets_only(
+        replace(log, readings={}), is_target, Moments.ordered(log.entity[is_target], log.time[is_target]), event
+    )
+    delays = _delays(marked, event, lead)
+    if not delays and log.readings:
+        signals = [
+            each for name in sorted(log.readings)[:_MOST_READINGS] for each in fit_limits(log, name, _SHARE_OUTSIDE)
+        ]
+        sensed = derive(log, signals)
+        delays = _delays(Batch.concatenate([marked, sensed[sensed.event % 2 == 1]]).in_time_order(), event, lead)
+    return round_up(2 * int(np.max(delays[:3]))) if delays else None
+
+
+def _delays(log: Batch, event: str, lead: int) -> list[int]:
+    relations = find_relations(log).relations
+    return [each.delay[1] for each in relations if each.follower == event and each.delay[1] > lead]

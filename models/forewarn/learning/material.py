@@ -1,0 +1,134 @@
+"""What the learner makes of a log: triggers to start rules from, and features to refine them with."""
+
+import glob
+from collections.abc import Iterator
+from dataclasses import replace
+from itertools import groupby
+from typing import NamedTuple
+
+import numpy as np
+
+from forewarn.arrays import Bools, offsets
+from forewarn.learning.features import Features, ladder_for
+from forewarn.learning.sensing import candidate_signals
+from forewarn.learning.trial import Trial
+from forewarn.learning.triggers import Trigger, compound_keys, matched, often_before, with_onsets_only
+from forewarn.moments import Moments
+from forewarn.observations.batch import Batch
+from forewarn.replaying import up_to
+from forewarn.signals.language import Signal
+from forewarn.signals.stage import derive
+
+ANY_OTHER = "other event"
+
+_MOST_COUNTED = 40
+_MOST_COMPARED = 400
+_MOST_IN_A_GROUP = 50
+_LEVELS_AS_TRIGGERS = 3
+_PACE = 1.3
+_MOST_TO_MINE = 500_000
+
+
+class Material(NamedTuple):
+    triggers: list[Trigger]
+    features: Features
+    signals: list[Signal]
+    groups: dict[str, list[str]]
+
+
+def gather(log: Batch, is_target: Bools, fitted: Trial, timezone: str) -> Material:
+    """Choices are made on the fitted time alone. Triggers and features cover the whole log."""
+    target, plain = fitted.target, replace(log, readings={})
+    past = up_to(with_onsets_only(plain, is_target, fitted.onsets, target.event), fitted.end)
+    events = _by_event(plain[~is_target])
+    frequent = often_before(past, fitted.onsets, target)
+    counted = _telling(events, frequent, fitted)
+    triggers = [Trigger({"steps": {"a": name}}, events[name], may_wait=True) for name in counted]
+    if frequent and (keys := compound_keys(_thinned(past), frequent, target)):
+        used = {name for each in keys for name in each["steps"].values()}
+        triggers += matched(
+            plain[np.array([*(name in used for name in log.events), False])[log.event]], keys, fitted.onsets, target
+        )
+    groups = {}
+    if 2 < len(events) <= _MOST_IN_A_GROUP and ANY_OTHER not in (*log.events, target.event):
+        groups[ANY_OTHER], events[ANY_OTHER] = list(map(glob.escape, events)), Moments.union(list(events.values()))
+        counted.append(ANY_OTHER)
+        triggers.append(Trigger({"steps": {"a": ANY_OTHER}}, events[ANY_OTHER], may_wait=True))
+    clears = {name: f"{name}.cleared" for name in counted if f"{name}.cleared" in events}
+
+    signals = candidate_signals(up_to(log, fitted.end), fitted.onsets, target) if log.readings else []
+    signals = [signal for signal in signals if {*log.events, target.event}.isdisjoint(signal.events)]
+    sensed, none = _by_event(derive(log, signals)), Moments.union([])
+    for signal in signals:
+        is_momentary = signal.slope or signal.shift or signal.states
+        for name in (name for name in signal.events[not is_momentary :] if name in sensed):
+            triggers += [Trigger({"steps": {"a": name}}, sensed[name])] * (signal.kind not in ("above", "below"))
+            events[name] = sensed[name]
+            if is_momentary:
+                counted.append(name)
+            else:
+                clears[name], events[signal.events[0]] = signal.events[0], sensed.get(signal.events[0], none)
+
+    triggers += _steady_levels(signals, sensed, fitted)
+    asked = {name: events[name] for name in (*counted, *clears, *clears.values())}
+    own = {target.event: Moments.ordered(log.entity[is_target], log.time[is_target])}
+    ladder = ladder_for(target, fitted.end - fitted.start)
+    return Material(
+        triggers, Features.of(own | asked, counted, clears, ladder, fitted.start, timezone), signals, groups
+    )
+
+
+def _steady_levels(signals: list[Signal], sensed: dict[str, Moments], fitted: Trial) -> Iterator[Trigger]:
+    """For each reading, way and smoothing: the levels that do best together with their neighbours.
+
+    Among hundreds of thresholds the best is partly lucky, and one on a narrow peak will not do so well again. Nor
+    will one that only just warns in time, when wear goes a little faster or slower.
+    """
+    thresholds = [signal for signal in signals if signal.kind in ("above", "below") and signal.events[1] in sensed]
+    target = fitted.target
+    spans = {"lead": int(target.lead * _PACE), "horizon": int(target.horizon / _PACE)}
+    narrower = replace(fitted, target=target.model_copy(update=spans)) if spans["lead"] < spans["horizon"] else fitted
+    for _, alike in groupby(thresholds, lambda signal: (signal.reading, signal.kind, signal.smooth)):
+        names = [signal.events[1] for signal in alike]
+        own = np.array([fitted.worth(sensed[name]) for name in names])
+        both = (own + [narrower.worth(sensed[name]) for name in names]) / 2
+        steady = np.convolve(np.pad(both, 1, mode="edge"), np.ones(3) / 3, mode="valid")
+        for place in np.argsort(-steady, kind="stable")[:_LEVELS_AS_TRIGGERS].tolist():
+            luck = max(float(own[place] - steady[place]), 0.0)
+            yield Trigger({"steps": {"a": names[place]}}, sensed[names[place]], luck=luck)
+
+
+def _by_event(log: Batch) -> dict[str, Moments]:
+    """By name. The log is in time order."""
+    order = np.argsort((log.event + 1) << 32 | log.entity, kind="stable")
+    entity, time, starts = (
+        log.entity[order],
+        log.time[order],
+        offsets(np.bincount(log.event + 1, minlength=len(log.events) + 1)),
+    )
+    parts = {name: slice(starts[code + 1], starts[code + 2]) for code, name in enumerate(log.events)}
+    return {name: Moments(entity[part], time[part]) for name, part in sorted(parts.items()) if part.stop > part.start}
+
+
+def _telling(events: dict[str, Moments], frequent: list[str], fitted: Trial) -> list[str]:
+    """The events that often come before onsets, and then those whose age is most unusual there, old or young."""
+    onsets, others = fitted.onsets, sorted(events.keys() - {*frequent}, key=lambda name: (-len(events[name]), name))
+    if len(events) > _MOST_COUNTED:
+        random = np.random.default_rng(0)
+        usual = Moments.ordered(onsets.entity.repeat(4), random.integers(fitted.start, fitted.end + 1, 4 * len(onsets)))
+        before = onsets.later(-fitted.target.lead - 1)
+
+        def distance(name: str) -> float:
+            own, other = (np.sort(at.time - events[name].last_until(at)) for at in (before, usual))
+            shares = (np.searchsorted(ages, own, side="right") / len(ages) for ages in (own, other))
+            return float(np.abs(np.subtract(*shares)).max())
+
+        others = sorted(others[:_MOST_COMPARED], key=distance, reverse=True)
+    return [*frequent, *others][:_MOST_COUNTED]
+
+
+def _thinned(past: Batch) -> Batch:
+    """Enough of a large log to mine: whole stretches of time, spread over it."""
+    if len(past) <= _MOST_TO_MINE:
+        return past
+    return past[np.arange(len(past)) % (len(past) // 10 + 1) < _MOST_TO_MINE // 10]
