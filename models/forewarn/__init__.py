@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from forewarn.api.chronicles import mine_chronicles
     from forewarn.api.classifying import classify, watch_runs
     from forewarn.api.mining import mine_relations, mine_sequences, mine_signatures
+    from forewarn.api.structure import mine_structure
     from forewarn.api.warning import backtest, explain, learn, replay
     from forewarn.patterns.model import Model
 
@@ -23,6 +24,7 @@ __all__ = [
     "mine_relations",
     "mine_sequences",
     "mine_signatures",
+    "mine_structure",
     "replay",
     "watch_runs",
 ]
@@ -30,6 +32,7 @@ __all__ = [
 _HOMES = {
     "Model": "patterns.model",
     "mine_chronicles": "api.chronicles",
+    "mine_structure": "api.structure",
     **dict.fromkeys(("classify", "watch_runs"), "api.classifying"),
     **dict.fromkeys(("mine_relations", "mine_sequences", "mine_signatures"), "api.mining"),
     **dict.fromkeys(("backtest", "explain", "learn", "replay"), "api.warning"),

@@ -1,0 +1,1 @@
+"""MOSSFARM: fuzzy rules, and the lagged readings that determine an output."""
