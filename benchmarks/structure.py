@@ -6,6 +6,7 @@ import logging
 import os
 import subprocess
 import sys
+import tempfile
 from itertools import product
 from pathlib import Path
 from time import perf_counter
@@ -53,6 +54,17 @@ def public(_: int) -> None:
         print(f"    ARX error {error / full:.2f}x that of all lags, {error / log[output].std():.2%} of the deviation")
 
 
+def sensor(seed: int) -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        for name, system in SYSTEMS.items():
+            forewarn.mine_structure(simulate(system, seed, 3000)[0], "y", top=1, out=(model := f"{folder}/model.yaml"))
+            later, _ = simulate(system, seed + 1, 100_000)
+            false_alerts = (forewarn.replay(later, model)["status"] == "firing").sum()
+            later.loc[500:520, "y"] += 3 * later["y"].std()
+            is_caught = forewarn.replay(later[490:521], model)["status"].eq("firing").any()
+            print(f"{name}: {false_alerts} alerts in 100,000 healthy samples; a jump of 3 deviations: {is_caught}")
+
+
 def scale(seed: int) -> None:
     for rows, others in ((2_000_000, 0), (20_000, 300)):
         log, truth = simulate(SYSTEMS["bilinear"], seed, rows)
@@ -64,7 +76,7 @@ def scale(seed: int) -> None:
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (public, planted, chance, scale)}
+    sections = {each.__name__: each for each in (public, planted, chance, sensor, scale)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(sections))

@@ -55,7 +55,7 @@ def mine_structure(
         raise InputError(f"The input has no reading {quoted(output)}. {suggestion(output, log.readings)}".strip())
     table = build_table(log, output, settings.lags, settings.gap)
     found, before, after = miner.mine(table, settings, progress)
-    pruning = {}
+    pruning: dict[str, int] = {}
     for when, rules in (("before", before), ("after", after)):
         pruning |= {f"rules_{when}": len(rules), f"conditions_{when}": sum(len(rule.structure) for rule in rules)}
     if found and before and settings.prune:
@@ -71,12 +71,14 @@ def mine_structure(
 def _row(table: Table, finding: miner.Finding) -> dict[str, Any]:
     regressors = [table.regressors[column] for column in finding.structure]
     regressors.sort(key=lambda each: each.reading != table.output)
-    row = {"regressors": list(map(list, regressors)), "text": ", ".join(map(str, regressors))}
     whole = [rule for rule in finding.rules if rule.structure == finding.structure]
     return {
-        **row,
-        **{"arx_rmse": finding.arx.one_step, "arx_free_rmse": finding.arx.free_run},
-        **{"network_rmse": finding.network.one_step, "network_free_rmse": finding.network.free_run},
+        "regressors": list(map(list, regressors)),
+        "text": ", ".join(map(str, regressors)),
+        "arx_rmse": finding.arx.one_step,
+        "arx_free_rmse": finding.arx.free_run,
+        "network_rmse": finding.network.one_step,
+        "network_free_rmse": finding.network.free_run,
         **{key: fmean(getattr(rule, key) for rule in whole) if whole else math.nan for key in _MEASURES},
         "rule_count": len(whole),
         "rules": [{key: getattr(rule, key) for key in ("text", *_MEASURES)} for rule in finding.rules],

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from threadpoolctl import threadpool_limits
+from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
 from forewarn.chronicles.settings import Progress
 from forewarn.fuzzy.rules import Rule, mine_rules, pruned, ranked_structures

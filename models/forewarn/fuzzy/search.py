@@ -4,6 +4,7 @@ import math
 from collections.abc import Iterable
 
 import numpy as np
+from numpy.typing import NDArray
 from scipy.special import ndtri
 
 from forewarn.arrays import Floats
@@ -14,7 +15,9 @@ from forewarn.fuzzy.validation import free_run, standardised
 
 # A regressor must cut the squared error by this share, or by more where luck could do as much.
 _CHARGE = 0.03
-_LUCK = 14
+_LUCK = 8
+# Where a fit needs many curved terms, much of its error is its own, and varies by chance between structures.
+_CHARGE_A_BEND = 0.003
 # Errors well below this share of the output's variance, or of that of its steps, are all as good as none.
 _NEGLIGIBLE = 0.01
 # An error below this share of the output's variance, 1% of its deviation, is exact for any practical purpose.
@@ -30,7 +33,7 @@ class Search:
         self._table, self._largest, self._is_curved = table, largest, is_curved
         inputs, self._means, self._spreads = standardised(table.values)
         self._inputs = np.ascontiguousarray(inputs.T)
-        self._level, self._scale = table.target.mean(), table.target.std() or 1
+        self._level, self._scale = float(table.target.mean()), float(table.target.std()) or 1.0
         self._target = (table.target - self._level) / self._scale
         self._curves = curves(self._inputs.astype(np.float32))
         steps = np.diff(self._target)[table.follows[1:]]
@@ -111,18 +114,22 @@ class Search:
 
     def _predict(self, structure: Structure, rows: Floats) -> Floats:
         inputs = (rows - self._means[list(structure)]) / self._spreads[list(structure)]
-        return self._level + self._scale * self._surface(structure).predict(inputs.T)
+        return self._surface(structure).predict(inputs.T) * self._scale + self._level
 
     def _cost(self, structure: Structure) -> float:
-        return math.log(self._surface(structure).error + self._floor) + self._charge * len(structure)
+        surface = self._surface(structure)
+        charge = self._charge + _CHARGE_A_BEND * surface.bends
+        return math.log(surface.typical_error + self._floor) + charge * len(structure)
 
     def _surface(self, structure: Structure) -> Surface:
         if structure not in self._surfaces:
-            self._surfaces[structure] = Surface(self._inputs[list(structure)], self._target, self._table.time, self._is_curved)
+            self._surfaces[structure] = Surface(
+                self._inputs[list(structure)], self._target, self._table.time, self._is_curved
+            )
         return self._surfaces[structure]
 
 
-def _product_gains(these: Floats, those: Floats, residuals: Floats) -> Floats:
+def _product_gains(these: Floats, those: Floats, residuals: NDArray[np.floating]) -> Floats:
     """How much squared error the product of each of these with each of those would remove."""
     gains: Floats = (these @ (those * residuals).T) ** 2 / (these**2 @ (those**2).T + 1e-9)
     return gains
@@ -130,5 +137,3 @@ def _product_gains(these: Floats, those: Floats, residuals: Floats) -> Floats:
 
 def _joined(structure: Structure, *columns: int) -> Structure:
     return tuple(sorted({*structure, *columns}))
-
-

@@ -20,8 +20,8 @@ def soft_sensor(table: Table, finding: Finding) -> dict[str, Any]:
     (fit, error, _), (_, later) = finding.arx if is_linear else finding.network, table.split()
     regressors = [table.regressors[column] for column in finding.structure]
     residuals = np.abs(later.target - fit.predict(later.values[:, finding.structure]))
-    # Five deviations do for normal errors, the quantile for heavy tails, and the last for an exact fit.
-    reach = max(5 * error, 1.5 * np.quantile(residuals, 0.999), 1e-4 * table.target.std())
+    # Six deviations do for normal errors, the quantile for heavy tails, and the last for an exact fit.
+    reach = max(6 * error, 2 * np.quantile(residuals, 0.999), 1e-4 * table.target.std())
     beyond = float(Context(2, ROUND_CEILING).create_decimal(float(reach)))
     units = zip(fit.inner.T.tolist(), fit.biases.tolist(), fit.unit_weights.tolist(), strict=True)
     terms = zip(regressors, fit.weights.tolist(), strict=True)

@@ -12,20 +12,27 @@ from scipy.linalg import solve_triangular
 from forewarn.arrays import Floats, Ints
 
 _KNOTS = np.array([0.005, 0.02, 0.06, 0.13, 0.22, 0.31, 0.4, 0.5, 0.6, 0.69, 0.78, 0.87, 0.94, 0.98, 0.995])
-_MOST_TERMS = 60
+_CENTRES = 40
+_MOST_TERMS = 80
 _FOLDS = 5
 # A term must explain this many times what a random one does.
 _ENTRY = 8
 
 
 class Surface:
-    """Takes a standardised row for each regressor. `error` is the mean square on stretches of time left out in turn."""
+    """Takes a standardised row for each regressor.
+
+    `bends` counts its curved terms. `error` is the mean square on stretches of time left out in turn.
+    `typical_error` is the same for normal errors, but comes from their sizes, so that a few far ones, which any
+    regressor can be bent to fit, count for less.
+    """
 
     def __init__(self, inputs: Floats, target: Floats, time: Ints, is_curved: bool) -> None:
         self._is_curved = is_curved
         self._direction = np.linalg.lstsq(inputs.T, target)[0]
         self._direction /= (self._direction @ inputs).std() or 1
         self._knots = np.sort(self._axes(inputs), axis=1)[:, (_KNOTS * len(target)).astype(int)]
+        self._centres = inputs[:, :: -(-len(target) // _CENTRES)]
         terms = self._terms(inputs)
         self._chosen, self.basis = select_terms(terms, target, 1 + len(inputs))
         along = self.basis @ target
@@ -33,7 +40,12 @@ class Surface:
         self.residuals: Floats = target - along @ self.basis
         left_out = left_out_residuals(self.basis, self.residuals, time) ** 2
         # A curve goes far wrong on the odd value beyond all others, which says little about the structure.
-        self.error = float(np.minimum(left_out, self.residuals**2 + 25 * self.residuals.var()).mean())
+        left_out = np.minimum(left_out, self.residuals**2 + 25 * self.residuals.var())
+        # The terms were chosen on all of the time, which flatters each by about what it takes to enter.
+        self.bends = sum(term > len(inputs) for term in self._chosen)
+        flattery = np.exp(_ENTRY * self.bends / len(target))
+        self.error = float(flattery * left_out.mean())
+        self.typical_error = float(flattery * np.pi / 2 * np.sqrt(left_out).mean() ** 2)
 
     def predict(self, inputs: Floats) -> Floats:
         prediction: Floats = self._weights @ self._terms(inputs)[self._chosen]
@@ -46,14 +58,18 @@ class Surface:
     def _terms(self, inputs: Floats) -> Floats:
         """The constant and the linear terms come first."""
         terms = [np.ones((1, inputs.shape[1])), inputs]
-        if not self._is_curved:
+        if not (self._is_curved and len(inputs)):
             return np.concatenate(terms)
         for axis, knots in zip(self._axes(inputs), self._knots, strict=True):
             offsets = (axis - knots[:, None]) / (1.5 * np.gradient(knots)[:, None] + 1e-3)
-            terms += [[axis**2, axis**2 * axis], np.maximum(offsets, 0), 1 / (1 + offsets**2)]
+            terms += [np.array([axis**2, axis**2 * axis]), np.maximum(offsets, 0), 1 / (1 + offsets**2)]
         shapes = [curves(each) for each in inputs]
         terms += [(one[:, None] * other).reshape(-1, inputs.shape[1]) for one, other in combinations(shapes, 2)]
-        terms += [[one * other * third] for one, other, third in combinations(inputs, 3)]
+        terms += [curves(one * other / 2)[2:] for one, other in combinations(inputs, 2)]
+        terms += [(one * other * third)[None] for one, other, third in combinations(inputs, 3)]
+        distances = (self._centres[:, :, None] - inputs[:, None]) ** 2
+        terms += [1 / (1 + one + other) for one, other in combinations(distances, 2)]
+        terms += [1 / (1 + distances.mean(axis=0))] * (len(inputs) > 2)
         return np.concatenate(terms)
 
 
@@ -67,7 +83,8 @@ def select_terms(terms: Floats, target: Floats, forced: int) -> tuple[list[int],
 
     Returns the terms taken, and orthonormal rows that span them in that order.
     """
-    basis, chosen = np.empty((forced + min(_MOST_TERMS, len(target) // 10), len(target))), []
+    basis = np.empty((forced + min(_MOST_TERMS, len(target) // 10), len(target)))
+    chosen: list[int] = []
     sizes, along, left = np.einsum("ij,ij->i", terms, terms), terms @ target, float(target @ target)
     negligible = 1e-9 * sizes
     for step in range(len(basis)):

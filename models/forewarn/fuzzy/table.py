@@ -59,7 +59,7 @@ class Table:
     @property
     def follows(self) -> Bools:
         """Whether each row is the sample right after the row before."""
-        return np.diff(self.sample, prepend=self.sample[:1]) == 1
+        return np.equal(np.diff(self.sample, prepend=self.sample[:1]), 1)
 
     def split(self) -> tuple[Self, Self]:
         """The earlier rows, to learn from, and the later ones, which are held out."""

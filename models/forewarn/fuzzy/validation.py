@@ -86,9 +86,11 @@ def _with_network(linear: Fit, rows: Floats, target: Floats) -> Fit:
 
     (inputs, means, spreads), left = standardised(rows), target - linear.predict(rows)
     scale, units = float(left.std()) or 1, int(np.clip(len(rows) // (10 * (rows.shape[1] + 2)), 1, _UNITS))
-    network = MLPRegressor(hidden_layer_sizes=(units,), activation="tanh", solver="lbfgs", alpha=0.1, max_iter=_ITERATIONS, random_state=0)
+    network = MLPRegressor(
+        hidden_layer_sizes=(units,), activation="tanh", solver="lbfgs", alpha=0.1, max_iter=_ITERATIONS, random_state=0
+    )
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         network.fit(inputs, left / scale)
-    inner, biases, offset = network.coefs_[0] / spreads[:, None], *network.intercepts_
+    inner, (biases, offset) = network.coefs_[0] / spreads[:, None], network.intercepts_
     constant = linear.constant + scale * float(offset[0])
     return Fit(constant, linear.weights, inner, biases - means @ inner, scale * network.coefs_[1][:, 0])
