@@ -41,7 +41,7 @@ def log_of(readings):
 
 def simulate(system, seed, rows=1000, noise=0.1, colour="normal"):
     """A log with the readings y, u, v and w, and the regressors that the system used."""
-    rng = np.random.default_rng(seed)
+    rng, rows = np.random.default_rng(seed), rows + 6
     inputs = rng.uniform(-1, 1, (3, rows)) if colour == "uniform" else rng.normal(size=(3, rows))
     if colour == "smooth":
         inputs = lfilter([0.44], [1, -0.9], inputs)
@@ -51,7 +51,7 @@ def simulate(system, seed, rows=1000, noise=0.1, colour="normal"):
     past = [lambda lag, name=name: used.add((name, lag)) or readings[name][now - lag] for name in "yuv"]
     for now in range(6, rows):
         readings["y"][now] += system(*past)
-    return log_of(readings), used
+    return log_of({name: values[6:] for name, values in readings.items()}), used
 
 
 def first_structure(log, output="y", **options):

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import ndtri
 
 from forewarn.arrays import Floats
 from forewarn.fuzzy.apriori import subsets
@@ -22,6 +21,8 @@ _CHARGE_A_BEND = 0.003
 _NEGLIGIBLE = 0.01
 # An error below this share of the output's variance, 1% of its deviation, is exact for any practical purpose.
 _EXACT = 1e-4
+# In standard errors: one run in 1,000 for independent samples, which leaves room for those that are not quite.
+_SURE = 3.1
 _TRIED_AT_ONCE = 3
 _FREE_RUN = 30
 
@@ -76,7 +77,7 @@ class Search:
             now, before = pair[:, later.follows], pair[:, np.flatnonzero(later.follows) - 1]
             pair = now - before * (now[1] @ before[1]) / (before[1] @ before[1] or 1)
         ranks = [np.searchsorted(np.sort(row), row) + np.searchsorted(np.sort(row), row, "right") for row in pair]
-        return all(map(np.ptp, ranks)) and bool(np.corrcoef(ranks)[0, 1] * math.sqrt(pair.shape[1]) > ndtri(0.99))
+        return all(map(np.ptp, ranks)) and bool(np.corrcoef(ranks)[0, 1] * math.sqrt(pair.shape[1]) > _SURE)
 
     def _descend(self, current: Structure) -> None:
         while True:

@@ -69,7 +69,8 @@ def root_mean_square(errors: Floats) -> float:
 
 def standardised(values: Floats) -> tuple[Floats, Floats, Floats]:
     """With the means and spreads of the columns. A constant one becomes 0."""
-    means, spreads = values.mean(axis=0), np.where(np.ptp(values, axis=0) > 0, values.std(axis=0), np.inf)
+    means, spreads = values.mean(axis=0), values.std(axis=0)
+    spreads[(spreads == 0) | (np.ptp(values, axis=0) == 0)] = np.inf
     return (values - means) / spreads, means, spreads
 
 
