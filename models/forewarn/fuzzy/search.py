@@ -124,9 +124,10 @@ class Search:
 
     def _surface(self, structure: Structure) -> Surface:
         if structure not in self._surfaces:
-            self._surfaces[structure] = Surface(
-                self._inputs[list(structure)], self._target, self._table.time, self._is_curved
-            )
+            # Where the output wanders, a curve that entered by luck can be far off in a stretch that is left out.
+            inputs, kinds = self._inputs[list(structure)], sorted({False, self._is_curved})
+            fits = (Surface(inputs, self._target, self._table.time, is_curved) for is_curved in kinds)
+            self._surfaces[structure] = min(fits, key=lambda fit: fit.typical_error)
         return self._surfaces[structure]
 
 
