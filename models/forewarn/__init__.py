@@ -8,6 +8,7 @@ from forewarn.errors import InputError
 if TYPE_CHECKING:
     from forewarn.api.chronicles import mine_chronicles
     from forewarn.api.classifying import classify, watch_runs
+    from forewarn.api.factors import mine_factors
     from forewarn.api.mining import mine_relations, mine_sequences, mine_signatures
     from forewarn.api.warning import backtest, explain, learn, replay
     from forewarn.patterns.model import Model
@@ -20,6 +21,7 @@ __all__ = [
     "explain",
     "learn",
     "mine_chronicles",
+    "mine_factors",
     "mine_relations",
     "mine_sequences",
     "mine_signatures",
@@ -30,6 +32,7 @@ __all__ = [
 _HOMES = {
     "Model": "patterns.model",
     "mine_chronicles": "api.chronicles",
+    "mine_factors": "api.factors",
     **dict.fromkeys(("classify", "watch_runs"), "api.classifying"),
     **dict.fromkeys(("mine_relations", "mine_sequences", "mine_signatures"), "api.mining"),
     **dict.fromkeys(("backtest", "explain", "learn", "replay"), "api.warning"),

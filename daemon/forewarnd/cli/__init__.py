@@ -9,7 +9,7 @@ import typer
 
 from forewarn.errors import InputError
 from forewarnd import logs
-from forewarnd.cli import chronicles, classifying, mining, offline, running, sequences
+from forewarnd.cli import chronicles, classifying, factors, mining, offline, running, sequences
 from forewarnd.cli.output import printable
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ for command in (
     app.command()(command)
 mining.app.command()(sequences.sequences)
 mining.app.command()(chronicles.chronicles)
+mining.app.command()(factors.factors)
 app.add_typer(mining.app, name="mine")
 
 

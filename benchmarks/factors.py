@@ -1,0 +1,149 @@
+"""Factors and influence on simulated readings: python -m benchmarks.factors [--seed N] [--runs N] [SECTION...]."""
+
+import argparse
+import logging
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+from time import perf_counter
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.csv
+from scipy.ndimage import gaussian_filter1d
+from scipy.signal import lfilter
+
+import forewarn
+
+# How many samples each planted reading is ahead of the reference.
+LEADS = {"x0": 1, "x1": 2, "x2": -1, "x3": -2, "x4": 0}
+PLANTED = {(name, "predisposing" if lead > 0 else "coincident", abs(lead)) for name, lead in LEADS.items() if lead}
+
+
+def _jolts(random, shape):
+    return (random.random(shape) < 0.04) * random.choice([-1, 1], shape) * random.uniform(1, 3, shape)
+
+
+def _cycle(random, shape, phase=0.0):
+    return np.sin(2 * np.pi * (np.arange(shape[1]) / 24 + phase)) + np.zeros(shape)
+
+
+# Each gives an array by entity and sample.
+MOVEMENTS = {
+    "white": lambda random, shape: random.normal(size=shape),
+    "walk": lambda random, shape: random.normal(size=shape).cumsum(1),
+    "smooth": lambda random, shape: gaussian_filter1d(random.normal(size=shape), 3, mode="wrap") * 6,
+    "kinks": lambda random, shape: _jolts(random, shape).cumsum(1).cumsum(1),
+    "steps": lambda random, shape: _jolts(random, shape).cumsum(1),
+    "spikes": _jolts,
+}
+NOISES = MOVEMENTS | {
+    "AR": lambda random, shape: lfilter([1], [1, -0.9], random.normal(size=shape)),
+    "heavy tails": lambda random, shape: random.standard_t(1.5, shape),
+    "trends": lambda random, shape: random.normal(size=shape) + random.normal() * np.arange(shape[1]),
+    "counts": lambda random, shape: random.poisson(0.3, shape).astype(float),
+    "daily cycle": lambda random, shape: random.normal(size=shape) + 10 * _cycle(random, shape),
+    "cycles out of phase": lambda random, shape: (
+        random.normal(size=shape) + 30 ** random.random() * _cycle(random, shape, random.random())
+    ),
+    "noisier by day": lambda random, shape: random.normal(size=shape) * (1 + 4 * (_cycle(random, shape) > 0)),
+    "unlike entities": lambda random, shape: random.normal(size=shape) * 3.0 ** (np.arange(shape[0]) % 5)[:, None],
+}
+NOISES["mixed"] = lambda random, shape: list(MOVEMENTS.values())[random.integers(len(MOVEMENTS))](random, shape)
+
+SHAPES = {"1x400": (1, 400), "1x5000": (1, 5_000), "500x26": (500, 26)}
+
+
+def table(readings):
+    entities, length = next(iter(readings.values())).shape
+    names, times = np.repeat([f"unit-{each}" for each in range(entities)], length), np.tile(np.arange(length), entities)
+    return pd.DataFrame({"time": 3600 * times, "entity": names} | {key: each.ravel() for key, each in readings.items()})
+
+
+def independent(random, noise, shape, readings=20):
+    return table({name: NOISES[noise](random, shape) for name in ["y", *(f"x{each}" for each in range(readings))]})
+
+
+def planted(random, movement, shape, noise=0.1, readings=20, shared=1.0):
+    """Copies of `y` at LEADS, of either sign and any scale, among others that move alike on their own."""
+    longer = (shape[0], shape[1] + 4)
+    source, columns = MOVEMENTS[movement](random, longer), {}
+    for name in ["y", *(f"x{each}" for each in range(readings))]:
+        own, lead = MOVEMENTS[movement](random, longer), LEADS.get(name, 0)
+        if name == "y" or name in LEADS:
+            own = np.where(random.random((shape[0], 1)) < (1 if name == "y" else shared), source, own)
+        values = own[:, 2 + lead : 2 + lead + shape[1]] + random.normal(0, noise, shape)
+        columns[name] = values * random.choice([-1, 1]) * 10 ** random.uniform(-6, 6)
+    return table(columns)
+
+
+def damaged(random, log):
+    """A tenth of the values and a twentieth of the rows are lost, and times are off by up to 30% of a step."""
+    log = log.assign(time=log["time"] + random.integers(0, 1080, len(log)))
+    log.iloc[:, 2:] = log.iloc[:, 2:].mask(random.random((len(log), log.shape[1] - 2)) < 0.1)
+    return log[random.random(len(log)) > 0.05]
+
+
+def named(log, reference="y", **options):
+    found = forewarn.mine_factors(log, reference, **options)
+    return set(zip(found["signal"], found["role"], found["lag"], strict=True))
+
+
+def recovery(random, runs):
+    for movement in MOVEMENTS:
+        exact = {}
+        for name, shape, options in (
+            *((name, shape, {}) for name, shape in SHAPES.items()),
+            ("noise 0.5", (1, 5_000), {"noise": 0.5}),
+            ("30% shared", (500, 26), {"shared": 0.3}),
+        ):
+            exact[name] = sum(named(planted(random, movement, shape, **options)) == PLANTED for _ in range(runs))
+        logs = (damaged(random, planted(random, movement, (1, 5_000))) for _ in range(runs))
+        exact["damaged"] = sum(named(log) == PLANTED for log in logs)
+        print(f"{movement}: exact, of {runs}: {exact}")
+
+
+def chance(random, runs):
+    for noise in NOISES:
+        wrong = {
+            name: sum(bool(named(independent(random, noise, shape))) for _ in range(runs))
+            for name, shape in SHAPES.items()
+        }
+        logs = (damaged(random, independent(random, noise, (5, 1_000))) for _ in range(runs))
+        wrong["damaged"] = sum(bool(named(log)) for log in logs)
+        print(f"{noise}: anything named, of {runs}: {wrong}")
+
+
+def speed(random, _):
+    log = planted(random, "spikes", (41_540, 27), readings=14)
+    log.iloc[:, 2:] = (log.iloc[:, 2:] / log.iloc[:, 2:].std() * 10 + 100).round(2)
+    named(log[:1_000])  # Loads the kernels.
+    start = perf_counter()
+    is_exact = named(log) == PLANTED
+    print(f"{len(log):,} rows in a DataFrame: {perf_counter() - start:.2f} s, exact: {is_exact}")
+    with tempfile.TemporaryDirectory() as folder:
+        pa.csv.write_csv(pa.table(log), path := Path(folder, "log.csv"), pa.csv.WriteOptions(quoting_style="none"))
+        command = [sys.executable, "-m", "forewarnd", "mine", "factors", path, "--reference", "y"]
+        for _ in range(3):
+            start = perf_counter()
+            subprocess.run(command, check=True, capture_output=True)
+            print(f"the whole command, on {path.stat().st_size >> 20} MB of CSV: {perf_counter() - start:.2f} s")
+
+
+def main():
+    sections = {section.__name__: section for section in (speed, recovery, chance)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("sections", nargs="*", help=", ".join(sections))
+    parser.add_argument("--seed", type=int, default=int(np.random.default_rng().integers(1 << 30)))
+    parser.add_argument("--runs", type=int, default=20)
+    arguments = parser.parse_args()
+    print(f"seed {arguments.seed}")
+    logging.disable(logging.WARNING)
+    for name in arguments.sections or sections:
+        sections[name](np.random.default_rng(arguments.seed), arguments.runs)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,85 @@
+"""The verbs that find which readings move before which."""
+
+import logging
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from forewarn.api.inputs import Data, read_with_readings, split_options
+from forewarn.durations import SECOND
+from forewarn.errors import InputError, quoted, suggestion
+from forewarn.factors import miner
+from forewarn.factors.samples import Samples
+from forewarn.moments import Moments
+from forewarn.observations.batch import Batch
+from forewarn.patterns.model import Model
+
+_FACTOR_KEYS = ["signal", "role", "direction", "lag", "lag_seconds", "effect", "count", "of", "p_value"]
+
+_log = logging.getLogger(__name__)
+
+
+def mine_factors(
+    data: Data,
+    reference: str,
+    *,
+    readings: Sequence[str] | None = None,
+    groups: Mapping[str, Sequence[str]] | None = None,
+    **options: Any,
+) -> pd.DataFrame:
+    """A row for each reading that bends just before the `reference`, and one for each that bends just after it.
+
+    The reference is a reading, an event or a group. `options` name columns, or set `max_lag`, `directed`, and the
+    paper's `bare` and `rate`.
+
+    >>> flow = np.random.default_rng(0).normal(size=502).cumsum()
+    >>> log = pd.DataFrame({"time": range(500), "entity": "pump", "valve": flow[2:], "flow": flow[:-2]})
+    >>> mine_factors(log, "flow")[["signal", "role", "lag"]]
+      signal          role  lag
+    0  valve  predisposing    2
+    """
+    columns, mining = split_options(options)
+    settings, model, reference = miner.FactorMining.parse(mining), Model.parse({"groups": groups}), str(reference)
+    # Whether the reference is a reading is not known until the input is read.
+    log = read_with_readings(data, columns, model, None if readings is None else [])
+    if readings is not None:
+        names = [readings] if isinstance(readings, str) else list(readings)
+        log = read_with_readings(
+            data, columns, model, names + [reference] * (not model.events_of(reference, log.events))
+        )
+    around = _reference(log, reference, model)
+    others = sorted(name for name in log.readings if name != reference)
+    if not others:
+        raise InputError("The input has no readings to compare with the reference: no other column holds numbers.")
+    if settings.directed and isinstance(around, Moments):
+        raise InputError(f"{quoted(reference)} is an event, which has no direction. Drop --directed.")
+    samples = Samples(log)
+    if isinstance(around, Moments) and not len(samples.places_of(samples.recoded(around))[0]):
+        _log.warning(f"No {quoted(reference)} comes among its entity's readings. Do their names and times agree?")
+    rows = [
+        (
+            each.reading,
+            "predisposing" if each.lag < 0 else "coincident",
+            each.direction,
+            abs(each.lag),
+            each.delay / SECOND,
+            each.effect,
+            each.count,
+            each.tried,
+            each.p_value,
+        )
+        for each in (miner.mine(samples, around, others, settings) if len(samples) else [])
+    ]
+    return pd.DataFrame(rows, columns=_FACTOR_KEYS)
+
+
+def _reference(log: Batch, name: str, model: Model) -> str | Moments:
+    if name in log.readings:
+        return name
+    if not (members := model.events_of(name, log.events)):
+        known = [*log.readings, *log.events]
+        raise InputError(f"The input has no reading or event {quoted(name)}. {suggestion(name, known)}")
+    rows = np.isin(log.event, [code for code, event in enumerate(log.events) if event in members])
+    return Moments.ordered(log.entity[rows], log.time[rows])

@@ -1,0 +1,77 @@
+"""From counts at each lag to the lags at which a reading is a factor: at most one before and one after."""
+
+from collections.abc import Callable, Iterable
+
+import numpy as np
+
+from forewarn.arrays import Floats
+from forewarn.factors.bends import Codes
+from forewarn.factors.counts import Anchors, Counts, count_by_time, surprise
+
+# A peak is sought this far beyond the reach, so that its flank is not taken for a peak within it.
+_MARGIN = 4
+# Among very many samples, the slightest artefact of spacing or of an entity's ends would be significant.
+_LEAST_EFFECT = 1.5
+_ERRORS_ABOVE_LAG_0 = 3
+_LEAST_SECOND_PEAK = 0.25
+
+_LONGEST_CYCLE = 400
+_ECHO_OF_A_CYCLE = 0.6
+_ENOUGH_TRIED = 300
+
+
+def span_for(reach: int) -> int:
+    """The lags to count: enough to mirror any within reach about any peak."""
+    return reach + 2 * (reach + _MARGIN)
+
+
+def evidence_of(counts: Counts, reach: int) -> Floats:
+    """The surprise at each lag where a peak is sought."""
+    is_sought = np.abs(np.arange(counts.hits.shape[-1]) - span_for(reach)) <= reach + _MARGIN
+    is_large = counts.hits >= _LEAST_EFFECT * counts.expected
+    return np.where(is_sought & is_large, surprise(counts.hits, counts.tried, counts.expected), 0)
+
+
+def paper_lags(counts: Counts, reach: int) -> list[int]:
+    """Where the count exceeds that at lag 0, by however little."""
+    hits, middle = counts.hits, len(counts.hits) // 2
+    return [lag for lag in _best(reach, lambda lag: hits[middle + lag]) if hits[middle + lag] > hits[middle]]
+
+
+def tested_lags(counts: Counts, reach: int, needed: float) -> list[int]:
+    """Where the count peaks beyond chance, clearly above lag 0, and not as a side lobe of the highest peak."""
+    middle, evidence = span_for(reach), evidence_of(counts, reach)
+    tried, top = np.maximum(counts.tried, 1), int(evidence.argmax())
+    excess = (counts.hits - counts.expected) / tried
+
+    def is_factor(at: int) -> bool:
+        if evidence[at] < needed or evidence[at] < evidence[at - 1 : at + 2].max():
+            return False
+        pooled = (counts.hits[at] + counts.hits[middle]) / (tried[at] + tried[middle])
+        error = np.sqrt(pooled * (1 - pooled) * (1 / tried[at] + 1 / tried[middle]))
+        # Where failures end their entities' records, there is little or nothing at lag 0 to compare with.
+        if 4 * tried[middle] > tried[at] and excess[at] - excess[middle] < _ERRORS_ABOVE_LAG_0 * error:
+            return False
+        # The reference's own rhythm puts equal lobes on both sides of a peak.
+        lobe = max(excess[2 * top - at], 0)
+        beyond_lobe = surprise(counts.hits[at], tried[at], counts.expected[at] + lobe * tried[at])
+        return at == top or bool(beyond_lobe >= needed and excess[at] - lobe >= _LEAST_SECOND_PEAK * excess[top])
+
+    return [lag for lag in _best(reach, lambda lag: evidence[middle + lag]) if is_factor(middle + lag)]
+
+
+def is_cyclic(counts: Counts, reach: int, anchors: Anchors, grades: Codes, grade: int, ticks: Floats) -> bool:
+    """Whether the highest peak comes again on both sides. Readings on one cycle do that, whatever their phases."""
+    top = int(evidence_of(counts, reach).argmax())
+    lag, span = top - span_for(reach), reach + _LONGEST_CYCLE
+    tried, hits = np.zeros((2, 2 * span + 1))
+    count_by_time(anchors, grades, grade, ticks, tried, hits)
+    shares = np.where(tried >= min(counts.tried[top] / 3, _ENOUGH_TRIED), hits / np.maximum(tried, 1), 0)
+    echo = min(shares[: span + lag - _MARGIN].max(), shares[span + lag + _MARGIN + 1 :].max())
+    usual, peak = counts.expected[top] / counts.tried[top], counts.hits[top] / counts.tried[top]
+    return bool(echo - usual >= _ECHO_OF_A_CYCLE * (peak - usual))
+
+
+def _best(reach: int, score: Callable[[int], float]) -> Iterable[int]:
+    """On each side, the nearest lag with the highest score."""
+    return (max(range(side, side * (reach + 1), side), key=score) for side in (-1, 1))
