@@ -80,10 +80,12 @@ def planted(random, movement, shape, noise=0.1, readings=20, shared=1.0):
 
 
 def damaged(random, log):
-    """A tenth of the values and a twentieth of the rows are lost, and times are off by up to 30% of a step."""
-    log = log.assign(time=log["time"] + random.integers(0, 1080, len(log)))
+    """A tenth of the values are lost. So are a twentieth of the rows, or else times are off by up to a step."""
+    log = log.copy()
     log.iloc[:, 2:] = log.iloc[:, 2:].mask(random.random((len(log), log.shape[1] - 2)) < 0.1)
-    return log[random.random(len(log)) > 0.05]
+    if random.random() < 0.5:
+        return log[random.random(len(log)) > 0.05]
+    return log.assign(time=log["time"] + random.integers(0, 3600, len(log)))
 
 
 def named(log, reference="y", **options):

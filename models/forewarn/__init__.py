@@ -8,7 +8,7 @@ from forewarn.errors import InputError
 if TYPE_CHECKING:
     from forewarn.api.chronicles import mine_chronicles
     from forewarn.api.classifying import classify, watch_runs
-    from forewarn.api.factors import mine_factors
+    from forewarn.api.factors import mine_factors, mine_influence
     from forewarn.api.mining import mine_relations, mine_sequences, mine_signatures
     from forewarn.api.warning import backtest, explain, learn, replay
     from forewarn.patterns.model import Model
@@ -22,6 +22,7 @@ __all__ = [
     "learn",
     "mine_chronicles",
     "mine_factors",
+    "mine_influence",
     "mine_relations",
     "mine_sequences",
     "mine_signatures",
@@ -32,7 +33,7 @@ __all__ = [
 _HOMES = {
     "Model": "patterns.model",
     "mine_chronicles": "api.chronicles",
-    "mine_factors": "api.factors",
+    **dict.fromkeys(("mine_factors", "mine_influence"), "api.factors"),
     **dict.fromkeys(("classify", "watch_runs"), "api.classifying"),
     **dict.fromkeys(("mine_relations", "mine_sequences", "mine_signatures"), "api.mining"),
     **dict.fromkeys(("backtest", "explain", "learn", "replay"), "api.warning"),

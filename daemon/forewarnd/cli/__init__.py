@@ -29,6 +29,7 @@ for command in (
 mining.app.command()(sequences.sequences)
 mining.app.command()(chronicles.chronicles)
 mining.app.command()(factors.factors)
+mining.app.command()(factors.influence)
 app.add_typer(mining.app, name="mine")
 
 

@@ -2,12 +2,12 @@
 
 import logging
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
 
-from forewarn.api.inputs import Data, read_with_readings, split_options
+from forewarn.api.inputs import Columns, Data, File, Span, read_with_readings, span_of, split_options
 from forewarn.durations import SECOND
 from forewarn.errors import InputError, quoted, suggestion
 from forewarn.factors import miner
@@ -15,8 +15,13 @@ from forewarn.factors.samples import Samples
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
 from forewarn.patterns.model import Model
+from forewarn.transitions.influence import find_influence, range_signals
 
 _FACTOR_KEYS = ["signal", "role", "direction", "lag", "lag_seconds", "effect", "count", "of", "p_value"]
+_EDGE_KEYS = ["from", "to", "effect", "delay_seconds", "relations", "strongest", "count", "probability", "p_value"]
+
+# Three ranges that are about equally common are entered most often, which gives most evidence.
+_OUTER_SHARE = 0.3
 
 _log = logging.getLogger(__name__)
 
@@ -66,13 +71,64 @@ def mine_factors(
             abs(each.lag),
             each.delay / SECOND,
             each.effect,
-            each.count,
+            each.hits,
             each.tried,
             each.p_value,
         )
         for each in (miner.mine(samples, around, others, settings) if len(samples) else [])
     ]
     return pd.DataFrame(rows, columns=_FACTOR_KEYS)
+
+
+def mine_influence(
+    data: Data,
+    *,
+    model: Model | File | None = None,
+    readings: Sequence[str] | None = None,
+    share: float | None = None,
+    window: Span | None = None,
+    seed: int = 0,
+    **columns: Unpack[Columns],
+) -> pd.DataFrame:
+    """A row for each variable that another follows, strongest first. A variable is a reading or a plain event.
+
+    Each reading is cut into three ranges, with `share` of its samples in each outer one, unless a `model` has signals.
+    """
+    if model is not None and (readings is not None or share is not None):
+        raise InputError(
+            "A model's signals settle the readings and their ranges. Drop --model, or --reading and --share."
+        )
+    if share is not None and not 0 < share <= 0.5:
+        raise InputError(
+            f"share is {share}, but it is the part of the samples in an outer range: above 0, at most 0.5."
+        )
+    if model is None:
+        log = read_with_readings(data, columns, Model(), readings)
+        signals = range_signals(log, share or _OUTER_SHARE)
+    else:
+        model = model if isinstance(model, Model) else Model.load(model)
+        if not (signals := list(model.signals)):
+            raise InputError("The model has no signals. Drop --model, and ranges are learned from the input.")
+        log = read_with_readings(data, columns, model, model.readings)
+    if len(log) and not (log.readings or log.events):
+        raise InputError(
+            "The input has no readings and no events. If it has a column of events, give its name (--event)."
+        )
+    rows = [
+        (
+            source,
+            follower,
+            effect,
+            [bound / SECOND for bound in best.delay],
+            1 + len(others),
+            [best.source, best.follower],
+            best.count,
+            best.probability,
+            best.p_value,
+        )
+        for source, follower, effect, (best, *others) in find_influence(log, signals, span_of(window), seed)
+    ]
+    return pd.DataFrame(rows, columns=_EDGE_KEYS)
 
 
 def _reference(log: Batch, name: str, model: Model) -> str | Moments:

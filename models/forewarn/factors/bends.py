@@ -22,6 +22,7 @@ SHARES = (0.5, 0.12, 0.03, 0.008, 0.002)
 _ENOUGH_FOR_QUANTILES = 50_000
 _MOST_SMOOTHED = 150_000
 _ROUNDING = 1e-12
+_CLEARLY_STRAIGHTER = 0.95
 _BINOMIAL = np.array([1, 4, 6, 4, 1]) / 16
 
 # A step bends twice, equally, and a spike three times, with the middle twice the others. Letting the later of two
@@ -30,11 +31,10 @@ _LATER_WINS = 0.75
 
 
 class View(NamedTuple):
-    """One way to look at a reading. `evenly` takes its samples as evenly spaced, whatever their times."""
+    """One way to look at a reading."""
 
     smoothings: int = 0
     rate: float = 0.0
-    evenly: bool = False
 
 
 class Bends(NamedTuple):
@@ -66,10 +66,15 @@ class Curve(NamedTuple):
         _measure(self.intervals, self.values, rate, np.full(SLOPE_MEMORY, np.nan), sizes, ways)
         return sizes, ways
 
+    def on_its_clock(self) -> "Curve":
+        """Uneven times may be when the values held, or only when they were logged: then they would add false bends."""
+        evenly = self._replace(intervals=self.intervals * 0 + np.diff(self.places, prepend=0))
+        by_time, by_place = (np.nansum(np.sqrt(curve.measure(0)[0])) for curve in (self, evenly))
+        return self if by_time < _CLEARLY_STRAIGHTER * by_place else evenly
+
     def seen(self, view: View) -> "Curve":
         kept = slice(_MOST_SMOOTHED if view.smoothings else None)
         intervals, values = self.intervals[kept], self.values[kept]
-        intervals = intervals * 0 + 1 if view.evenly else intervals
         for _ in range(view.smoothings):
             # Smoothing the times too keeps a line straight, and spreads the NaN that parts two entities.
             intervals, values = _smoothed(intervals), _smoothed(values)
@@ -87,6 +92,7 @@ def floors_of(sizes: Floats, shares: Sequence[float]) -> Floats:
 def graded_bends(samples: Samples, reading: str, views: Sequence[View]) -> Iterator[Bends]:
     """In each view, the bends that stand out from their neighbours, so that one movement is one bend."""
     whole = Curve.of(samples, reading)
+    whole = whole.on_its_clock() if samples.is_uneven else whole
     for view in views:
         curve, bends = whole.seen(view), _unmeasured(len(samples))
         sizes, ways = curve.measure(view.rate)

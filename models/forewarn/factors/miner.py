@@ -14,10 +14,12 @@ import numpy as np
 from pydantic import Field, model_validator
 
 from forewarn.arrays import Ints
+from forewarn.durations import DAY
 from forewarn.errors import InputError
 from forewarn.factors.bends import PAPER_RATE, SHARES, Bends, Codes, View, every_bend, graded_bends
 from forewarn.factors.counts import SIGNIFICANCE, Anchors, Counts
-from forewarn.factors.roles import evidence_of, is_cyclic, paper_lags, span_for, tested_lags
+from forewarn.factors.decoys import Decoys
+from forewarn.factors.roles import evidence_of, is_cyclic, is_scheduled, paper_lags, span_for, tested_lags
 from forewarn.factors.samples import Samples
 from forewarn.limits import MAX_LAG
 from forewarn.moments import Moments
@@ -29,7 +31,7 @@ _MOST_OF_A_GRADE = 4_000
 _MOST_THREADS = 4
 
 # Once smoothed, a reading meets the paper's rate only where it turns round, which dates a slow movement sharply.
-_VIEWS = (View(), View(1), View(1, PAPER_RATE), View(4), View(4, PAPER_RATE))
+_VIEWS: Sequence[View] = (View(), View(1), View(1, PAPER_RATE), View(4), View(4, PAPER_RATE))
 
 
 class FactorMining(Section):
@@ -48,13 +50,13 @@ class FactorMining(Section):
 
 
 class Factor(NamedTuple):
-    """Of `tried` moments of the reference, `count` have a bend `lag` samples later; it is negative for one before."""
+    """Of `tried` moments of the reference, `hits` have a bend `lag` samples later; it is negative for one before."""
 
     reading: str
     direction: str
     lag: int
     delay: float
-    count: int
+    hits: int
     tried: int
     effect: float
     p_value: float | None
@@ -72,14 +74,15 @@ class _Search:
     def __init__(self, samples: Samples, reference: str | Moments, readings: int, settings: FactorMining) -> None:
         self._samples, self._settings, self._reach = samples, settings, settings.max_lag
         self._ticks = (samples.time - samples.time.min()) / samples.usual_interval
+        self._decoys = Decoys(samples.instants)
         self._anchors: dict[str, list[Anchors]]
         if isinstance(reference, Moments):
             # Smoothing would move a reading's response to before an event, which cannot be smoothed alike.
-            self._views = _views_for(samples, _VIEWS[:1])
-            entity, places = samples.places_of(samples.recoded(reference))
-            self._anchors = {"any": [self._anchored(entity, places, np.ones_like(places))] * len(self._views)}
+            self._views = _VIEWS[:1]
+            entity, places = np.unique(samples.places_of(samples.recoded(reference)), axis=1)
+            self._anchors = {"any": [self._anchored(entity, places, np.ones_like(places))]}
         else:
-            self._views = _views_for(samples, _VIEWS)
+            self._views = _VIEWS
             bends = list(self._bends_of(reference))
             directions = _WAYS if settings.directed else ["any"]
             self._anchors = {name: [self._anchors_at(each, name) for each in bends] for name in directions}
@@ -109,9 +112,22 @@ class _Search:
                 clearest.append((-evidence.max(), view, own, level, counts.at(own, level)))
         for _, view, own, level, counts in sorted(clearest):
             chosen = anchors[view].take(anchors[view].grade > own)
-            if not is_cyclic(counts, self._reach, chosen, grades[view], level + 1, self._ticks):
+            if not self._follows_the_clock(counts, chosen, grades[view], level):
                 return [(chosen, counts, lag) for lag in tested_lags(counts, self._reach, needed)]
         return []
+
+    def _follows_the_clock(self, counts: Counts, anchors: Anchors, grades: Codes, level: int) -> bool:
+        samples, reach = self._samples, self._reach
+        if is_cyclic(counts, reach, anchors, grades, level + 1, self._ticks):
+            return True
+        # A record of about a day is too short to show that a daily cycle repeats, but the other entities show it.
+        if not DAY / 4 <= self._decoys.usual_span <= 2 * DAY:
+            return False
+        places = np.minimum(anchors.place, anchors.end - 1)
+        entity, time, exists = self._decoys.of(samples.entity[places], samples.time[places], DAY)
+        entity, places = samples.places_of(Moments.ordered(entity[exists], time[exists]))
+        decoys = self._anchored(entity, places, np.ones_like(places))
+        return is_scheduled(counts, reach, Counts.around(decoys, grades, span_for(reach), len(SHARES)).at(0, level))
 
     def _factor(self, reading: str, direction: str, anchors: Anchors, counts: Counts, lag: int) -> Factor:
         at, time = span_for(self._reach) + lag, self._samples.time
@@ -123,7 +139,7 @@ class _Search:
             direction=direction,
             lag=lag,
             delay=abs(lag) * self._samples.usual_interval if delay is None else float(delay),
-            count=int(hits),
+            hits=int(hits),
             tried=int(tried),
             effect=float(hits / expected),
             p_value=None if self._settings.bare else self._trials * math.exp(-evidence_of(counts, self._reach)[at]),
@@ -148,9 +164,3 @@ class _Search:
         # An even spread of each grade says as much as all of them.
         by_grade = (np.flatnonzero(grades == grade + 1) for grade in range(len(SHARES)))
         return anchors.take(np.concatenate([rows[:: len(rows) // _MOST_OF_A_GRADE + 1] for rows in by_grade]))
-
-
-def _views_for(samples: Samples, views: Sequence[View]) -> list[View]:
-    """Uneven times may be when the values held, or only when they were logged. So both are tried."""
-    is_uneven = np.mean(np.abs(samples.intervals / samples.usual_interval - 1) > 0.15) > 0.02
-    return [view._replace(evenly=evenly) for evenly in (False, True)[: 1 + is_uneven] for view in views]

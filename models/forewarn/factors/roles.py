@@ -17,6 +17,7 @@ _LEAST_SECOND_PEAK = 0.25
 
 _LONGEST_CYCLE = 400
 _ECHO_OF_A_CYCLE = 0.6
+_ECHO_AT_DECOYS = 0.3
 _ENOUGH_TRIED = 300
 
 
@@ -66,10 +67,20 @@ def is_cyclic(counts: Counts, reach: int, anchors: Anchors, grades: Codes, grade
     lag, span = top - span_for(reach), reach + _LONGEST_CYCLE
     tried, hits = np.zeros((2, 2 * span + 1))
     count_by_time(anchors, grades, grade, ticks, tried, hits)
-    shares = np.where(tried >= min(counts.tried[top] / 3, _ENOUGH_TRIED), hits / np.maximum(tried, 1), 0)
+    # Among so many lags, some have a hit or two by chance.
+    shares = np.where(tried >= min(counts.tried[top] / 3, _ENOUGH_TRIED), (hits - 2) / np.maximum(tried, 1), 0)
     echo = min(shares[: span + lag - _MARGIN].max(), shares[span + lag + _MARGIN + 1 :].max())
-    usual, peak = counts.expected[top] / counts.tried[top], counts.hits[top] / counts.tried[top]
-    return bool(echo - usual >= _ECHO_OF_A_CYCLE * (peak - usual))
+    return _part_of_peak(counts.at(top), echo) >= _ECHO_OF_A_CYCLE
+
+
+def is_scheduled(counts: Counts, reach: int, around_decoys: Counts) -> bool:
+    """Whether the highest peak is there around the decoys too."""
+    top = int(evidence_of(counts, reach).argmax())
+    return _part_of_peak(counts.at(top), around_decoys.hits[top] / max(around_decoys.tried[top], 1)) >= _ECHO_AT_DECOYS
+
+
+def _part_of_peak(peak: Counts, share: float) -> float:
+    return float((share * peak.tried - peak.expected) / (peak.hits - peak.expected))
 
 
 def _best(reach: int, score: Callable[[int], float]) -> Iterable[int]:

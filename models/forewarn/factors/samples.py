@@ -5,6 +5,7 @@ from functools import cached_property
 import numpy as np
 
 from forewarn.arrays import Floats, Ints, offsets
+from forewarn.factors.decoys import name_ranks
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
 
@@ -17,7 +18,7 @@ class Samples:
 
     def __init__(self, log: Batch) -> None:
         self._readings = log.readings
-        self._ranks = np.argsort(sorted(range(len(log.entities)), key=log.entities.__getitem__))
+        self._ranks = name_ranks(log.entities)
         is_idle = np.ones(len(log), np.bool_)
         for values in log.readings.values():
             is_idle &= np.isnan(values)
@@ -57,13 +58,20 @@ class Samples:
         known = self.intervals[~np.isnan(self.intervals)]
         return float(np.median(known)) if len(known) else 1.0
 
+    @cached_property
+    def is_uneven(self) -> bool:
+        return bool((np.abs(self.intervals - self.usual_interval) > 0).any())
+
+    @property
+    def instants(self) -> Moments:
+        return Moments(self.entity, self.time)
+
     def recoded(self, moments: Moments) -> Moments:
         """From the log's entity codes to these."""
         return Moments.ordered(self._ranks[moments.entity], moments.time)
 
     def places_of(self, moments: Moments) -> tuple[Ints, Ints]:
-        """The entity and first sample from each recoded moment on, once each. It may be one past the entity's last."""
-        own = Moments(self.entity, self.time)
+        """The entity and first sample from each recoded moment on. It may be one past the entity's last."""
+        own = self.instants
         moments = moments[moments.time - own.last_until(moments) <= _OUTAGE * self.usual_interval]
-        entity, places = np.unique([moments.entity, own.places_after(moments.entity, moments.time, -1)], axis=1)
-        return entity, places
+        return moments.entity, own.places_after(moments.entity, moments.time, -1)

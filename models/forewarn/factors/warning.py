@@ -41,7 +41,7 @@ def predisposing_readings(log: Batch, onsets: Moments, reach: int) -> list[Predi
     Only what a live signal would have emitted before the onset counts. The log is in time order.
     """
     samples, found = Samples(log), []
-    instants, onsets = Moments(samples.entity, samples.time), samples.recoded(onsets)
+    instants, onsets = samples.instants, samples.recoded(onsets)
     # Onsets that share a window would count one bend twice.
     onsets = onsets[~_is_preceded(onsets, onsets, reach) & _is_preceded(onsets, instants, reach)]
     lengths, onsets_of = np.diff(samples.starts), np.bincount(onsets.entity, minlength=len(log.entities))
@@ -66,7 +66,7 @@ def predisposing_readings(log: Batch, onsets: Moments, reach: int) -> list[Predi
 
 def _is_preceded(moments: Moments, by: Moments, reach: int) -> Bools:
     first, end = by.places_after_each(moments.entity, moments.time, np.array([-reach - 1, -1]))
-    return np.greater(end, first)
+    return np.asarray(end > first)
 
 
 def _floors(curve: Curve, sizes: Floats) -> list[float]:
