@@ -20,6 +20,7 @@ import forewarn
 # How many samples each planted reading is ahead of the reference.
 LEADS = {"x0": 1, "x1": 2, "x2": -1, "x3": -2, "x4": 0}
 PLANTED = {(name, "predisposing" if lead > 0 else "coincident", abs(lead)) for name, lead in LEADS.items() if lead}
+CHAIN = {("a", "b"), ("b", "c")}
 
 
 def _jolts(random, shape):
@@ -118,6 +119,31 @@ def chance(random, runs):
         print(f"{noise}: anything named, of {runs}: {wrong}")
 
 
+def chain(random, movement, length=5_000):
+    """`a` lowers `b` three samples later, which raises `c` after five more. `d` is on its own."""
+    a, d = NOISES[movement](random, (2, length + 8))
+    noise = random.normal(0, 0.2 * min(a.std(), 2), (2, length + 8))
+    b = noise[0] - np.roll(a, 3)
+    readings = {"a": a, "b": b, "c": noise[1] + np.roll(b, 5), "d": d}
+    return table({name: values[None, 8:] for name, values in readings.items()})
+
+
+def edges(log, **options):
+    found = forewarn.mine_influence(log, **options)
+    return set(zip(found["from"], found["to"], strict=True))
+
+
+def influence(random, runs):
+    for movement in ("white", "AR", "smooth", "walk", "steps", "spikes"):
+        found = [edges(chain(random, movement)) for _ in range(runs)]
+        exact, wrong = sum(each == CHAIN for each in found), sum(not each <= CHAIN for each in found)
+        print(f"a chain of {movement}: exact in {exact} of {runs}, a wrong edge in {wrong}")
+    for noise in NOISES:
+        logs = {name: [independent(random, noise, shape, 4) for _ in range(runs)] for name, shape in SHAPES.items()}
+        wrong = {name: sum(bool(edges(log)) for log in each) for name, each in logs.items()}
+        print(f"{noise}: any edge, of {runs}: {wrong}")
+
+
 def speed(random, _):
     log = planted(random, "spikes", (41_540, 27), readings=14)
     log.iloc[:, 2:] = (log.iloc[:, 2:] / log.iloc[:, 2:].std() * 10 + 100).round(2)
@@ -135,7 +161,7 @@ def speed(random, _):
 
 
 def main():
-    sections = {section.__name__: section for section in (speed, recovery, chance)}
+    sections = {section.__name__: section for section in (speed, recovery, chance, influence)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sections", nargs="*", help=", ".join(sections))
     parser.add_argument("--seed", type=int, default=int(np.random.default_rng().integers(1 << 30)))

@@ -8,7 +8,7 @@ import math
 import os
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple, Self
+from typing import NamedTuple, Self, TypeAlias
 
 import numpy as np
 from pydantic import Field, model_validator
@@ -25,6 +25,8 @@ from forewarn.limits import MAX_LAG
 from forewarn.moments import Moments
 from forewarn.schema import Section
 from forewarn.signals.slopes import ACCELERATING, DECELERATING
+
+_Finding: TypeAlias = tuple[Anchors, Counts, int]
 
 _WAYS = {"accelerating": ACCELERATING, "decelerating": DECELERATING}
 _MOST_OF_A_GRADE = 4_000
@@ -98,11 +100,11 @@ class _Search:
             for finding in judge(anchors, grades)
         ]
 
-    def _bare(self, anchors: list[Anchors], grades: list[Codes]) -> list[tuple[Anchors, Counts, int]]:
+    def _bare(self, anchors: list[Anchors], grades: list[Codes]) -> list[_Finding]:
         counts = Counts.around(anchors[0], grades[0], span_for(self._reach), 1).at(0, 0)
         return [(anchors[0], counts, lag) for lag in paper_lags(counts, self._reach)]
 
-    def _tested(self, anchors: list[Anchors], grades: list[Codes]) -> list[tuple[Anchors, Counts, int]]:
+    def _tested(self, anchors: list[Anchors], grades: list[Codes]) -> list[_Finding]:
         needed, span, clearest = math.log(self._trials / SIGNIFICANCE), span_for(self._reach), []
         for view in range(len(self._views)):
             counts = Counts.around(anchors[view], grades[view], span, len(SHARES))
@@ -110,11 +112,13 @@ class _Search:
             own, level = divmod(int(evidence.argmax()), len(SHARES))
             if evidence.max() >= needed:
                 clearest.append((-evidence.max(), view, own, level, counts.at(own, level)))
+        answers: list[list[_Finding]] = []
         for _, view, own, level, counts in sorted(clearest):
             chosen = anchors[view].take(anchors[view].grade > own)
-            if not self._follows_the_clock(counts, chosen, grades[view], level):
-                return [(chosen, counts, lag) for lag in tested_lags(counts, self._reach, needed)]
-        return []
+            # Smoothing merges peaks that are close, so the unsmoothed view is heard even if another is clearer.
+            if not (answers and view) and not self._follows_the_clock(counts, chosen, grades[view], level):
+                answers.append([(chosen, counts, lag) for lag in tested_lags(counts, self._reach, needed)])
+        return max(answers, key=len, default=[])
 
     def _follows_the_clock(self, counts: Counts, anchors: Anchors, grades: Codes, level: int) -> bool:
         samples, reach = self._samples, self._reach

@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable
 
 import numpy as np
 
-from forewarn.arrays import Floats
+from forewarn.arrays import Floats, Ints
 from forewarn.factors.bends import Codes
 from forewarn.factors.counts import Anchors, Counts, count_by_time, surprise
 
@@ -12,11 +12,14 @@ from forewarn.factors.counts import Anchors, Counts, count_by_time, surprise
 _MARGIN = 4
 # Among very many samples, the slightest artefact of spacing or of an entity's ends would be significant.
 _LEAST_EFFECT = 1.5
+# An entity's last bend also gets the spikes and steps that would have been dated a sample later.
+_EXCESS_AT_AN_END = 1.5
 _ERRORS_ABOVE_LAG_0 = 3
+_ERRORS_OF_A_LEAN = 4
 _LEAST_SECOND_PEAK = 0.25
 
 _LONGEST_CYCLE = 400
-_ECHO_OF_A_CYCLE = 0.6
+_ECHO_OF_A_CYCLE = 0.75
 _ECHO_AT_DECOYS = 0.3
 _ENOUGH_TRIED = 300
 
@@ -29,8 +32,10 @@ def span_for(reach: int) -> int:
 def evidence_of(counts: Counts, reach: int) -> Floats:
     """The surprise at each lag where a peak is sought."""
     is_sought = np.abs(np.arange(counts.hits.shape[-1]) - span_for(reach)) <= reach + _MARGIN
-    is_large = counts.hits >= _LEAST_EFFECT * counts.expected
-    return np.where(is_sought & is_large, surprise(counts.hits, counts.tried, counts.expected), 0)
+    at_ends = np.maximum(-np.diff(counts.tried, append=0), 0) / np.maximum(counts.tried, 1)
+    expected = counts.expected * (1 + _EXCESS_AT_AN_END * at_ends)
+    is_large = counts.hits >= _LEAST_EFFECT * expected
+    return np.where(is_sought & is_large, surprise(counts.hits, counts.tried, expected), 0)
 
 
 def paper_lags(counts: Counts, reach: int) -> list[int]:
@@ -48,10 +53,12 @@ def tested_lags(counts: Counts, reach: int, needed: float) -> list[int]:
     def is_factor(at: int) -> bool:
         if evidence[at] < needed or evidence[at] < evidence[at - 1 : at + 2].max():
             return False
-        pooled = (counts.hits[at] + counts.hits[middle]) / (tried[at] + tried[middle])
-        error = np.sqrt(pooled * (1 - pooled) * (1 / tried[at] + 1 / tried[middle]))
         # Where failures end their entities' records, there is little or nothing at lag 0 to compare with.
-        if 4 * tried[middle] > tried[at] and excess[at] - excess[middle] < _ERRORS_ABOVE_LAG_0 * error:
+        is_above_0 = 4 * tried[middle] < tried[at] or _errors_between(counts, [at], [middle]) >= _ERRORS_ABOVE_LAG_0
+        # A broad peak is hardly above lag 0, but more of it lies on its own side.
+        side = np.sign(at - middle) * np.arange(1, reach + _MARGIN)
+        leans = at == top and _errors_between(counts, middle + side, middle - side) >= _ERRORS_OF_A_LEAN
+        if not (is_above_0 or leans):
             return False
         # The reference's own rhythm puts equal lobes on both sides of a peak.
         lobe = max(excess[2 * top - at], 0)
@@ -77,6 +84,15 @@ def is_scheduled(counts: Counts, reach: int, around_decoys: Counts) -> bool:
     """Whether the highest peak is there around the decoys too."""
     top = int(evidence_of(counts, reach).argmax())
     return _part_of_peak(counts.at(top), around_decoys.hits[top] / max(around_decoys.tried[top], 1)) >= _ECHO_AT_DECOYS
+
+
+def _errors_between(counts: Counts, some: Ints | list[int], others: Ints | list[int]) -> float:
+    """By how many standard errors bends are more common at some lags than at others."""
+    hits, tried = (np.array([each[some].sum(), each[others].sum()]) for each in (counts.hits, counts.tried))
+    pooled = hits.sum() / tried.sum()
+    if not (tried.all() and 0 < pooled < 1):
+        return 0
+    return float(np.subtract(*hits / tried) / np.sqrt(pooled * (1 - pooled) * (1 / tried).sum()))
 
 
 def _part_of_peak(peak: Counts, share: float) -> float:

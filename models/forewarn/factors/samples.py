@@ -71,7 +71,10 @@ class Samples:
         return Moments.ordered(self._ranks[moments.entity], moments.time)
 
     def places_of(self, moments: Moments) -> tuple[Ints, Ints]:
-        """The entity and first sample from each recoded moment on. It may be one past the entity's last."""
-        own = self.instants
-        moments = moments[moments.time - own.last_until(moments) <= _OUTAGE * self.usual_interval]
-        return moments.entity, own.places_after(moments.entity, moments.time, -1)
+        """The entity and nearest sample of each recoded moment. That may be the one due after the entity's last."""
+        since = moments.time - self.instants.last_until(moments)
+        is_amid = since <= _OUTAGE * self.usual_interval
+        moments, since = moments[is_amid], since[is_amid]
+        later = self.instants.places_after(moments.entity, moments.time, 0)
+        step = np.nan_to_num(np.append(self.intervals, np.nan)[later], nan=self.usual_interval)
+        return moments.entity, later - (2 * since < step)

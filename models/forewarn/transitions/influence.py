@@ -130,7 +130,8 @@ def _shortcuts(delays: dict[_Pair, Window]) -> set[_Pair]:
 
 
 def _effect(relations: list[Relation], meanings: dict[str, _Meaning]) -> str | None:
-    weights = [each.bjl * each.count for each in relations]
+    # Weak relations include the way back, such as the fall that comes some time after the rise that was caused.
+    weights = [(each.bjl * each.count) ** 3 for each in relations]
     # A plain event has no move of its own: it counts as a rise.
     signs = [(meanings[each.source].move or 1) * meanings[each.follower].move for each in relations]
     vote = float(np.dot(signs, weights))
