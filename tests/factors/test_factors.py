@@ -3,7 +3,6 @@ import json
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import forewarn
 from benchmarks.factors import MOVEMENTS, NOISES, PLANTED, damaged, independent, named, planted, table
@@ -13,7 +12,7 @@ from forewarn.moments import Moments
 from forewarn.observations.columns import Layout
 from forewarn.observations.frames import read_frame
 from forewarn.signals.stage import derive
-from forewarnd.cli import app
+from tests.factors.command import mine
 
 
 @pytest.fixture
@@ -129,17 +128,13 @@ def test_a_wrong_call_says_why(random, reference, options, message):
 
 def test_the_command(random, tmp_path):
     planted(random, "walk", (1, 1_000), readings=6).to_csv(path := tmp_path / "log.csv", index=False)
-    command = ["mine", "factors", str(path), "--reference", "y"]
-    rows = map(json.loads, CliRunner().invoke(app, [*command, "--json"]).stdout.splitlines())
+    command = "factors", path, "--reference", "y"
+    rows = map(json.loads, mine(*command, "--json"))
     assert {(row["signal"], row["role"], row["lag"], row["direction"]) for row in rows} == {
         (*each, "any") for each in PLANTED
     }
-    assert CliRunner().invoke(app, [*command, "--reading", "x1"]).stdout.splitlines()[1].split()[:4] == [
-        "x1",
-        "predisposing",
-        "2",
-        "2h",
-    ]
+    _, line = mine(*command, "--reading", "x1")
+    assert line.split()[:4] == ["x1", "predisposing", "2", "2h"]
 
 
 @pytest.mark.parametrize("scale", [1e-9, 1e9])

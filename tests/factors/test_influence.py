@@ -1,11 +1,10 @@
 import numpy as np
 import pandas as pd
 import pytest
-from typer.testing import CliRunner
 
 import forewarn
 from benchmarks.factors import CHAIN, NOISES, chain, edges, independent, table
-from forewarnd.cli import app
+from tests.factors.command import mine
 
 
 @pytest.fixture
@@ -37,7 +36,7 @@ def test_a_models_signals_are_the_ranges(random, tmp_path):
     signals = [{"reading": name, "above": 0.5, "event": f"{name}.high"} for name in "bc"]
     forewarn.Model.parse({"signals": signals}).save(model := tmp_path / "model.yaml")
     chain(random, "AR").to_csv(path := tmp_path / "log.csv", index=False)
-    _, line = CliRunner().invoke(app, ["mine", "influence", str(path), "--model", str(model)]).stdout.splitlines()
+    _, line = mine("influence", path, "--model", model)
     assert line.split()[:3] == ["b", "c", "raises"] and "b.high" in line
 
 

@@ -33,6 +33,9 @@ _MOVES = {"above": (-1, 1), "below": (1, -1), "shift": (-1, 1)}
 _CLEAR_MAJORITY = 0.6
 _WINDOWS_TO_A_DECOY = 2
 
+# An influence shows at two limits, each crossed both ways, and each crossing has a delay of its own.
+_LEADING = 4
+
 
 class Edge(NamedTuple):
     """`effect` is what a rise of the source does to the follower, if that is clear. Relations are strongest first."""
@@ -75,7 +78,7 @@ def find_influence(log: Batch, signals: Sequence[Signal], window: int | None, se
         pair = meanings[each.source].variable, meanings[each.follower].variable
         if pair[::-1] not in behind:
             behind[pair].append(each)
-    shortcuts = _shortcuts({pair: relations[0].delay for pair, relations in behind.items()})
+    shortcuts = _shortcuts(behind)
     kept = {pair: [each for each in relations if each.kept] for pair, relations in behind.items()}
     return [Edge(*pair, _effect(own, meanings), own) for pair, own in kept.items() if own and pair not in shortcuts]
 
@@ -116,11 +119,13 @@ def _outnumbers(real: int, decoy: int, tried: int, tests: int) -> bool:
     return bool(evidence.sum() >= math.log(tests / SIGNIFICANCE))
 
 
-def _shortcuts(delays: dict[_Pair, Window]) -> set[_Pair]:
-    """`delays` are strongest first."""
+def _shortcuts(behind: dict[_Pair, list[Relation]]) -> set[_Pair]:
+    """Pairs and their relations are strongest first."""
     stronger: dict[str, dict[str, Window]] = defaultdict(dict)
     shortcuts = set()
-    for (source, follower), (shortest, longest) in delays.items():
+    for (source, follower), relations in behind.items():
+        bounds = [bound for each in relations[:_LEADING] for bound in each.delay]
+        shortest, longest = min(bounds), max(bounds)
         for between in stronger[source].keys() & stronger[follower].keys():
             least, most = np.add(stronger[source][between], stronger[between][follower])
             if least <= longest and shortest <= most:
