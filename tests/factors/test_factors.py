@@ -1,5 +1,3 @@
-import json
-
 import numpy as np
 import pandas as pd
 import pytest
@@ -12,7 +10,7 @@ from forewarn.moments import Moments
 from forewarn.observations.columns import Layout
 from forewarn.observations.frames import read_frame
 from forewarn.signals.stage import derive
-from tests.factors.command import mine
+from tests.daemon import processes
 
 
 @pytest.fixture
@@ -128,12 +126,12 @@ def test_a_wrong_call_says_why(random, reference, options, message):
 
 def test_the_command(random, tmp_path):
     planted(random, "walk", (1, 1_000), readings=6).to_csv(path := tmp_path / "log.csv", index=False)
-    command = "factors", path, "--reference", "y"
-    rows = map(json.loads, mine(*command, "--json"))
+    command = "mine", "factors", path, "--reference", "y"
+    rows = processes.lines_in(processes.forewarn(*command, "--json").stdout)
     assert {(row["signal"], row["role"], row["lag"], row["direction"]) for row in rows} == {
         (*each, "any") for each in PLANTED
     }
-    _, line = mine(*command, "--reading", "x1")
+    _, line = processes.forewarn(*command, "--reading", "x1").stdout.splitlines()
     assert line.split()[:4] == ["x1", "predisposing", "2", "2h"]
 
 

@@ -4,7 +4,7 @@ import pytest
 
 import forewarn
 from benchmarks.factors import CHAIN, NOISES, chain, edges, independent, table
-from tests.factors.command import mine
+from tests.daemon import processes
 
 
 @pytest.fixture
@@ -36,7 +36,7 @@ def test_a_models_signals_are_the_ranges(random, tmp_path):
     signals = [{"reading": name, "above": 0.5, "event": f"{name}.high"} for name in "bc"]
     forewarn.Model.parse({"signals": signals}).save(model := tmp_path / "model.yaml")
     chain(random, "AR").to_csv(path := tmp_path / "log.csv", index=False)
-    _, line = mine("influence", path, "--model", model)
+    _, line = processes.forewarn("mine", "influence", path, "--model", model).stdout.splitlines()
     assert line.split()[:3] == ["b", "c", "raises"] and "b.high" in line
 
 

@@ -124,11 +124,12 @@ class _Search:
         samples, reach = self._samples, self._reach
         if is_cyclic(counts, reach, anchors, grades, level + 1, self._ticks):
             return True
-        # A record of about a day is too short to show that a daily cycle repeats, but the other entities show it.
-        if not DAY / 4 <= self._decoys.usual_span <= 2 * DAY:
+        # A daily cycle gets a check of its own, which also sees one that is faint, or as long as the record.
+        if not samples.usual_interval <= DAY / 4 <= self._decoys.usual_span:
             return False
         places = np.minimum(anchors.place, anchors.end - 1)
-        entity, time, exists = self._decoys.of(samples.entity[places], samples.time[places], DAY)
+        apart = span_for(reach) * samples.usual_interval
+        entity, time, exists = self._decoys.of(samples.entity[places], samples.time[places], apart)
         entity, places = samples.places_of(Moments.ordered(entity[exists], time[exists]))
         decoys = self._anchored(entity, places, np.ones_like(places))
         return is_scheduled(counts, reach, Counts.around(decoys, grades, span_for(reach), len(SHARES)).at(0, level))
