@@ -90,6 +90,7 @@ class _Search:
             self._anchors = {name: [self._anchors_at(each, name) for each in bends] for name in directions}
         levels = len(SHARES) ** (1 if isinstance(reference, Moments) else 2)
         self._trials = readings * len(self._anchors) * len(self._views) * levels * 2 * self._reach
+        self._needed = math.log(self._trials / SIGNIFICANCE)
 
     def factors_of(self, reading: str) -> list[Factor]:
         grades = [bends.grades for bends in self._bends_of(reading)]
@@ -105,7 +106,7 @@ class _Search:
         return [(anchors[0], counts, lag) for lag in paper_lags(counts, self._reach)]
 
     def _tested(self, anchors: list[Anchors], grades: list[Codes]) -> list[_Finding]:
-        needed, span, clearest = math.log(self._trials / SIGNIFICANCE), span_for(self._reach), []
+        needed, span, clearest = self._needed, span_for(self._reach), []
         for view in range(len(self._views)):
             counts = Counts.around(anchors[view], grades[view], span, len(SHARES))
             evidence = evidence_of(counts, self._reach).max(axis=-1)
@@ -132,7 +133,9 @@ class _Search:
         entity, time, exists = self._decoys.of(samples.entity[places], samples.time[places], apart)
         entity, places = samples.places_of(Moments.ordered(entity[exists], time[exists]))
         decoys = self._anchored(entity, places, np.ones_like(places))
-        return is_scheduled(counts, reach, Counts.around(decoys, grades, span_for(reach), len(SHARES)).at(0, level))
+        return is_scheduled(
+            counts, reach, Counts.around(decoys, grades, span_for(reach), len(SHARES)).at(0, level), self._needed
+        )
 
     def _factor(self, reading: str, direction: str, anchors: Anchors, counts: Counts, lag: int) -> Factor:
         at, time = span_for(self._reach) + lag, self._samples.time

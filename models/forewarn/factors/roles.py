@@ -80,10 +80,12 @@ def is_cyclic(counts: Counts, reach: int, anchors: Anchors, grades: Codes, grade
     return _part_of_peak(counts.at(top), echo) >= _ECHO_OF_A_CYCLE
 
 
-def is_scheduled(counts: Counts, reach: int, around_decoys: Counts) -> bool:
-    """Whether the highest peak is there around the decoys too."""
+def is_scheduled(counts: Counts, reach: int, around_decoys: Counts, needed: float) -> bool:
+    """Whether the highest peak is there around the decoys too, or too little above them to be told from chance."""
     top = int(evidence_of(counts, reach).argmax())
-    return _part_of_peak(counts.at(top), around_decoys.hits[top] / max(around_decoys.tried[top], 1)) >= _ECHO_AT_DECOYS
+    peak, share = counts.at(top), around_decoys.hits[top] / max(around_decoys.tried[top], 1)
+    is_faint = surprise(peak.hits, peak.tried, share * peak.tried) < needed
+    return bool(is_faint) or _part_of_peak(peak, share) >= _ECHO_AT_DECOYS
 
 
 def _errors_between(counts: Counts, some: Ints | list[int], others: Ints | list[int]) -> float:
