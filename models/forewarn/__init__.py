@@ -8,6 +8,7 @@ from forewarn.errors import InputError
 if TYPE_CHECKING:
     from forewarn.api.chronicles import mine_chronicles
     from forewarn.api.classifying import classify, watch_runs
+    from forewarn.api.factors import mine_factors, mine_influence
     from forewarn.api.mining import mine_relations, mine_sequences, mine_signatures
     from forewarn.api.structure import mine_structure
     from forewarn.api.warning import backtest, explain, learn, replay
@@ -21,6 +22,8 @@ __all__ = [
     "explain",
     "learn",
     "mine_chronicles",
+    "mine_factors",
+    "mine_influence",
     "mine_relations",
     "mine_sequences",
     "mine_signatures",
@@ -33,6 +36,7 @@ _HOMES = {
     "Model": "patterns.model",
     "mine_chronicles": "api.chronicles",
     "mine_structure": "api.structure",
+    **dict.fromkeys(("mine_factors", "mine_influence"), "api.factors"),
     **dict.fromkeys(("classify", "watch_runs"), "api.classifying"),
     **dict.fromkeys(("mine_relations", "mine_sequences", "mine_signatures"), "api.mining"),
     **dict.fromkeys(("backtest", "explain", "learn", "replay"), "api.warning"),

@@ -213,7 +213,9 @@ def test_every_other_column_of_numbers_is_a_reading(tmp_path, text):
     assert {name: np.nan_to_num(values).tolist() for name, values in readings.items()} == {"oil": [2.5, 0, 10]}
 
 
-def test_one_typing_error_does_not_hide_a_reading(tmp_path):
+def test_a_column_with_a_typing_error_is_reported_and_left_out_unless_it_is_named(tmp_path, caplog):
     (tmp_path / "log").write_text("time,oil\n1,2.5\n2,2.S\n3,2.7\n")
+    assert not read_files([tmp_path / "log"], Layout(finds_readings=True)).readings
+    assert "'2.S' in 'oil' is not a number, so that column is not used" in caplog.text
     with pytest.raises(InputError, match=r"line 3: '2\.S' in 'oil' is not a number"):
-        read_files([tmp_path / "log"], Layout(finds_readings=True))
+        read_files([tmp_path / "log"], Layout(readings=("oil",)))

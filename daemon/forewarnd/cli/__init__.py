@@ -9,7 +9,7 @@ import typer
 
 from forewarn.errors import InputError
 from forewarnd import logs
-from forewarnd.cli import chronicles, classifying, mining, offline, running, sequences, structure
+from forewarnd.cli import chronicles, classifying, factors, mining, offline, running, sequences, structure
 from forewarnd.cli.output import printable
 
 app = typer.Typer(
@@ -29,6 +29,8 @@ for command in (
 mining.app.command()(sequences.sequences)
 mining.app.command()(chronicles.chronicles)
 mining.app.command()(structure.structure)
+mining.app.command()(factors.factors)
+mining.app.command()(factors.influence)
 app.add_typer(mining.app, name="mine")
 
 

@@ -18,7 +18,7 @@ from forewarn.api.inputs import (
     with_events,
 )
 from forewarn.chronicles import miner
-from forewarn.chronicles.settings import ChronicleMining, Progress
+from forewarn.chronicles.settings import ChronicleMining
 from forewarn.durations import format_duration, parse_duration, round_up
 from forewarn.errors import InputError, quoted, suggestion
 from forewarn.labelled.cases import Cases, cut_runs, predicted_end, run_sections
@@ -27,6 +27,7 @@ from forewarn.labelled.windows import BEFORE, cut_windows
 from forewarn.observations.batch import Batch
 from forewarn.patterns.model import Model, Target
 from forewarn.patterns.wording import distinct_name
+from forewarn.threads import Progress
 
 _KEYS = [
     *("label", "name", "text", "steps", "constraints", "within"),

@@ -7,13 +7,14 @@ import pandas as pd
 
 from forewarn.api.inputs import Data, known_ends, known_event, read, read_with_readings, split_options, with_events
 from forewarn.chronicles import classifier as chronicles
-from forewarn.chronicles.settings import ChronicleMining, Progress
+from forewarn.chronicles.settings import ChronicleMining
 from forewarn.errors import InputError, listed, quoted, suggestion
 from forewarn.labelled.cases import Cases, cut_runs
 from forewarn.labelled.labels import Labels, read_labels
 from forewarn.observations.batch import Batch
 from forewarn.patterns.model import Model
 from forewarn.sequences.classifier import Score, train
+from forewarn.threads import Progress
 
 Method: TypeAlias = Literal["sequences", "chronicles"]
 

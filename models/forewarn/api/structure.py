@@ -9,13 +9,13 @@ from typing import Any
 import pandas as pd
 
 from forewarn.api.inputs import Data, File, read_with_readings, split_options
-from forewarn.chronicles.settings import Progress
 from forewarn.errors import InputError, quoted, suggestion
 from forewarn.fuzzy import miner
 from forewarn.fuzzy.sensor import soft_sensor
 from forewarn.fuzzy.settings import StructureMining
 from forewarn.fuzzy.table import Table, build_table
 from forewarn.patterns.model import Model
+from forewarn.threads import Progress
 
 _MEASURES = ("support", "confidence", "correlation")
 _KEYS = [

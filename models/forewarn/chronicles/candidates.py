@@ -14,12 +14,11 @@ from forewarn.chronicles.chronicle import Bound, Chronicle
 from forewarn.chronicles.intervals import Aim
 from forewarn.chronicles.multisets import Multisets, count_bits, pack
 from forewarn.chronicles.occurrences import Index
-from forewarn.chronicles.settings import Progress
 from forewarn.labelled.cases import Cases
 from forewarn.labelled.chance import surprise
 from forewarn.limits import MAX_STEPS
 from forewarn.observations.rows import ENTITY, EVENT
-from forewarn.threads import CORES, on_all_cores
+from forewarn.threads import CORES, Progress, on_all_cores
 
 _MOST_NAMES = 1_000
 _DIFFERENCES_AT_ONCE = 600

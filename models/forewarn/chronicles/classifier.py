@@ -11,10 +11,11 @@ import numpy as np
 
 from forewarn.chronicles.candidates import Contest, Examples, Pool
 from forewarn.chronicles.chronicle import Chronicle, presence
-from forewarn.chronicles.settings import ChronicleMining, Progress
+from forewarn.chronicles.settings import ChronicleMining
 from forewarn.labelled.cases import Cases, number_classes, spread_sample
 from forewarn.labelled.linear import MOST_CASES, MOST_CLUES, Scorer
 from forewarn.sequences.settings import least_count
+from forewarn.threads import Progress
 
 _DIFFERENCES_OF_A_SIZE = 50_000
 _PRICE_OF_A_BOUND = 2.0

@@ -15,10 +15,11 @@ from forewarn.arrays import Bools, Floats, Ints
 from forewarn.chronicles.candidates import Contest, Examples, Pool
 from forewarn.chronicles.chronicle import Chronicle, presence
 from forewarn.chronicles.multisets import count_bits, pack
-from forewarn.chronicles.settings import ChronicleMining, Progress
+from forewarn.chronicles.settings import ChronicleMining
 from forewarn.labelled.cases import Cases, number_classes, spread_sample
 from forewarn.labelled.chance import surprise
 from forewarn.sequences.settings import least_count
+from forewarn.threads import Progress
 
 _MOST_CASES = 10_000
 _DIFFERENCES_OF_A_SIZE = 400_000

@@ -1,7 +1,6 @@
 """Which chronicles to look for."""
 
-from collections.abc import Callable
-from typing import Self, TypeAlias
+from typing import Self
 
 from pydantic import Field, model_validator
 
@@ -9,9 +8,6 @@ from forewarn.errors import InputError
 from forewarn.limits import MAX_STEPS
 from forewarn.schema import Section
 from forewarn.sequences.settings import Support
-
-# Is told what is being done, how much of it is done, and how much there is.
-Progress: TypeAlias = Callable[[str, int, int], None]
 
 _SEARCHED_IN_FULL = 3
 _GROWN_TO = 5

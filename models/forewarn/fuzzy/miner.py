@@ -4,12 +4,12 @@ from typing import NamedTuple
 
 from threadpoolctl import threadpool_limits  # type: ignore[import-untyped]
 
-from forewarn.chronicles.settings import Progress
 from forewarn.fuzzy.rules import Rule, mine_rules, pruned, ranked_structures
 from forewarn.fuzzy.search import Search
 from forewarn.fuzzy.settings import StructureMining
 from forewarn.fuzzy.table import Structure, Table
 from forewarn.fuzzy.validation import Check, validate
+from forewarn.threads import Progress
 
 _SEARCH_ROWS = 3_000
 _RULE_COLUMNS = 24

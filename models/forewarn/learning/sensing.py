@@ -6,6 +6,7 @@ import numpy as np
 
 from forewarn.arrays import Floats
 from forewarn.durations import round_up
+from forewarn.factors.warning import predisposing_readings
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
 from forewarn.patterns.model import Target
@@ -13,6 +14,8 @@ from forewarn.signals.fitting import Series, fit_health, fit_states, level_below
 from forewarn.signals.language import Signal
 
 _MOST_SIDES = 8
+_MOST_FACTORS = 4
+_MOST_SHIFT_CELLS = 3_000_000  # Their detector runs in Python.
 _MOST_CELLS = 400_000_000
 _SHARES = (0.02, 0.05, 0.1, 0.17, 0.25, 0.33, 0.41, 0.5, 0.59, 0.67, 0.75, 0.83, 0.9, 0.96)
 _SMOOTHING_IN_HORIZONS = (0, 0.1, 0.3)
@@ -40,6 +43,13 @@ def candidate_signals(log: Batch, onsets: Moments, target: Target) -> list[Signa
         signal
         for _, name, way, sign, before in sides[: min(_MOST_SIDES, affordable)]
         for signal in _thresholds(every[name], name, way, sign, before, target)
+    ]
+    # Sudden changes show in no level, so the readings that bend before onsets are also watched for those.
+    leading = predisposing_readings(log, onsets, target.horizon)[:_MOST_FACTORS] if every else []
+    signals += [factor.signal for factor in leading]
+    shifting = dict.fromkeys([*(factor.reading for factor in leading), *(side[1] for side in sides[:_MOST_FACTORS])])
+    signals += [
+        Signal.parse({"reading": name, "shift": {}}) for name in list(shifting)[: _MOST_SHIFT_CELLS // len(log)]
     ]
     signals += health + fit_states(log, list(every)[:_MOST_FOR_STATES]) if every else []
     return list({signal.events[-1]: signal for signal in signals}.values())

@@ -1,6 +1,8 @@
 """From Arrow columns to a batch. Every reader ends here, so names, times and readings mean the same in all of them."""
 
+import logging
 import math
+from collections import Counter
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import NamedTuple
@@ -20,6 +22,8 @@ SOLE_ENTITY = "plant"
 _MISSING_MARKS = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)$"
 _CELLS_TO_JUDGE = 2_000
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -44,8 +48,10 @@ class Layout:
         if not self.finds_readings:
             return self
         taken = {"", *(field.casefold() for field in self.fields[:3])}
-        names = (name.strip() for name in header)
-        return replace(self, readings=tuple(dict.fromkeys(name for name in names if name.casefold() not in taken)))
+        counts = Counter(name.strip() for name in header)
+        return replace(
+            self, readings=tuple(name for name in counts if counts[name] == 1 and name.casefold() not in taken)
+        )
 
     def find_columns(self, header: Sequence[str]) -> list[int | None]:
         """The place of each of `fields` in a header. Case and padding matter only to tell two columns apart."""
@@ -106,11 +112,19 @@ def decode_columns(columns: Sequence[pa.Array | pa.ChunkedArray | None], layout:
             rejections.setdefault(row, Rejection("entity", f"the entity ({quoted(layout.fields[1])}) is missing."))
     if events is not None:
         event, event_names = _encode_names(events, rejections)
-    readings = {
-        name: _parse_reading(name, column, rejections)
-        for name, column in zip(layout.readings, values, strict=True)
-        if column is not None and (not layout.finds_readings or _holds_numbers(column))
-    }
+    readings = {}
+    for name, column in zip(layout.readings, values, strict=True):
+        if column is None or (layout.finds_readings and not _holds_numbers(column)):
+            continue
+        faulty: dict[int, Rejection] = {}
+        readings[name] = _parse_reading(name, column, faulty)
+        if faulty and layout.finds_readings:
+            _log.warning(
+                f"{first_fault(faulty)[1].partition(' such as')[0]}, so that column is not used. --reading shows where."
+            )
+            del readings[name]
+        else:
+            rejections = faulty | rejections
     batch, places = Batch(time, entity, event, entity_names, event_names, readings), np.arange(len(time))
     if rejections:
         places = np.delete(places, list(rejections))
@@ -150,7 +164,7 @@ def _encode_names(column: pa.Array, rejections: dict[int, Rejection]) -> tuple[I
 
 
 def _holds_numbers(column: pa.Array) -> bool:
-    """Most cells decide, so that one typing error is reported and does not hide a sensor."""
+    """Most cells decide, so that one typing error is reported and does not silently hide a sensor."""
     cells = column.drop_null()
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal

@@ -44,7 +44,7 @@ def read_files(paths: Iterable[str | PathLike[str]], layout: Layout | None = Non
         batches[path] = batch
     for part, lacks in (
         ("entity", lambda batch: batch.entities == [SOLE_ENTITY]),
-        ("event", lambda batch: not batch.events),
+        ("event", lambda batch: not (batch.events or batch.readings)),
     ):
         lacking = [path for path, batch in batches.items() if len(batch) and lacks(batch)]
         if 0 < len(lacking) < len(batches):

@@ -47,7 +47,7 @@ def _parse_support(given: object) -> float:
     except (ArithmeticError, ValueError):
         support = math.nan
     if not (0 < support <= 1 or (1 < support < 1e12 and support.is_integer() and not text.endswith("%"))):
-        raise InputError(f"{quoted(given)} is neither a share of the sequences (0.2 or 20%) nor a count of 2 or more.")
+        raise InputError(f"{quoted(given)} is neither a share (0.2 or 20%) nor a count of 2 or more.")
     return support
 
 
