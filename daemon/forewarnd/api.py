@@ -6,16 +6,17 @@ import re
 
 from aiohttp import web
 
-from forewarn.arrays import State
-from forewarn.durations import NEVER
-from forewarn.engine import Engine
+from forewarn.durations import NEVER, SECOND
 from forewarn.observations.times import format_time
+from forewarn.sequences.window import shown
+from forewarnd.daemon import Daemon
 
 _DEFAULT_LIMIT = 100
 
 
-async def sequences(engine: Engine, request: web.Request) -> web.Response:
+async def sequences(daemon: Daemon, request: web.Request) -> web.Response:
     """The frequent patterns of the latest step, and the sequences that have emerged, newest first."""
+    engine = daemon.shard.engine
     window = engine.derivation.window
     if window is None:
         return web.json_response({"error": "sequences are not enabled"}, status=404)
@@ -41,5 +42,16 @@ async def sequences(engine: Engine, request: web.Request) -> web.Response:
     )
 
 
-def shown(emergence: State) -> State:
-    return emergence | {key: format_time(emergence[key]) for key in ("since", "last_seen")}
+async def scorecards(daemon: Daemon, _: web.Request) -> web.Response:
+    return web.json_response(daemon.shard.scorecards.figures(daemon.shard.engine.plan.model))
+
+
+async def models(daemon: Daemon, _: web.Request) -> web.Response:
+    """The learned versions, the one that is running, and how re-mining stands."""
+    steward, reminer = daemon.steward, daemon.steward.reminer
+    index = await asyncio.to_thread(steward.versions.index)
+    last = reminer and reminer.last and {key: reminer.last[key] for key in ("reason", "outcome", "notes")}
+    if reminer and last:
+        last["ended"] = format_time(int(reminer.last["ended"]) * SECOND)
+    remining = reminer and {"running": bool(reminer.running), "last": last or None}
+    return web.json_response({"running": steward.models.version, "versions": index.rows(), "remining": remining})

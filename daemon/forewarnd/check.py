@@ -13,6 +13,7 @@ from forewarn.observations.columns import Layout, first_fault
 from forewarnd import kafka
 from forewarnd.config import Config, FileInput, split_address
 from forewarnd.sources.file import file_source
+from forewarnd.steward import Models
 from forewarnd.store import Store
 
 
@@ -24,14 +25,15 @@ class Finding(NamedTuple):
 
 async def check(config: Config) -> AsyncIterator[Finding]:
     """A configuration or model that is not valid raises InputError."""
-    model = config.load_model()
-    layout = config.layout(model)
+    _, _, model, layout, _ = Models.load(config)
     yield Finding("model", True, f"{len(model.patterns)} patterns, {len(model.all_targets)} targets")
     if config.source.kafka:
         yield await _check_topics("source", config.source.kafka.brokers, config.source.kafka.topics)
     if config.source.file:
         yield await _check_file(config.source.file, layout)
     yield _check_state(config.state)
+    if config.history.enabled:
+        yield _check_writable("history", config.history_folder, is_folder=True)
     yield _check_writable("alert file", config.alert_file, is_folder=False)
     if topic := config.alert_topic:
         yield await _check_topics("alert topic", topic.brokers, [topic.topic])

@@ -4,12 +4,12 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, ValidationInfo, model_validator
 
-from forewarn.durations import MINUTE, SECOND, format_duration
+from forewarn.durations import DAY, HOUR, MINUTE, SECOND, format_duration
 from forewarn.errors import InputError, listed, quoted
 from forewarn.observations.columns import Layout
-from forewarn.patterns.model import Model, Target
+from forewarn.patterns.model import Model, Target, Wish
 from forewarn.schema import Duration, Name, Section, Timezone, load_yaml
 from forewarn.sequences.settings import LiveMining
 
@@ -93,13 +93,31 @@ class Http(Section):
     listen: Address = "127.0.0.1:8470"
 
 
+class History(Section):
+    enabled: bool = True
+    path: LocalPath | None = None
+    keep: Duration = 730 * DAY
+    max_size: ByteSize = ByteSize(20 * 10**9)
+    look_back: Duration | None = None
+
+
+class Remine(Section):
+    enabled: bool = True
+    every: Duration = 6 * HOUR
+    approval: bool = False
+    timeout: Duration = 30 * MINUTE
+    memory: ByteSize = ByteSize(4 * 10**9)
+
+
 class Config(Section):
     source: Input
     fields: Fields = Fields()
     timezone: Timezone | None = None
     state: LocalPath = Field(Path("forewarn-state"), validate_default=True)
     model: LocalPath | None = None
-    targets: tuple[Target, ...] = ()
+    targets: tuple[Wish, ...] = ()
+    history: History = History()
+    remine: Remine = Remine()
     sequences: LiveMining | None = None
     lateness: Duration = 5 * SECOND
     max_ahead: Duration = 5 * MINUTE
@@ -118,6 +136,16 @@ class Config(Section):
         return self.alerts.file or self.state / "alerts.jsonl"
 
     @property
+    def history_folder(self) -> Path:
+        return self.history.path or self.state / "history"
+
+    def wishes(self, model: Model) -> list[Wish]:
+        """The targets to learn for: those here or, if there are none and `remine` is given, the model's."""
+        if self.targets or "remine" not in self.model_fields_set:
+            return list(self.targets)
+        return [Wish.parse(target.to_plain()) for target in model.targets]
+
+    @property
     def alert_topic(self) -> KafkaOutput | None:
         if self.alerts.kafka and not self.alerts.kafka.brokers and self.source.kafka:
             return self.alerts.kafka.model_copy(update={"brokers": self.source.kafka.brokers})
@@ -129,18 +157,36 @@ class Config(Section):
         model = Model.load(self.model) if self.model else Model()
         if self.sequences:
             changes["sequences"] = self.sequences.to_plain()
-        if self.targets:
-            changes["targets"] = [*{each.event: each.to_plain() for each in (*model.targets, *self.targets)}.values()]
+        if whole := [wish.to_plain() for wish in self.targets if wish.horizon is not None]:
+            changes["targets"] = [
+                *{each["event"]: each for each in (*map(Target.to_plain, model.targets), *whole)}.values()
+            ]
         return Model.parse(model.to_plain() | changes) if changes else model
 
-    def layout(self, model: Model) -> Layout:
+    def layout(self, given: Model, running: Model) -> Layout:
+        """Only a reading that the `given` model uses can make a record unreadable. The others are for history."""
         fields = self.fields
-        if fields.readings is not None and (unlisted := sorted({*model.readings} - {*fields.readings})):
+        if fields.readings is not None and (unlisted := sorted({*given.readings} - {*fields.readings})):
             raise InputError(f"The model uses the readings {listed(unlisted)}, which `fields.readings` leaves out.")
-        return Layout(fields.time, fields.entity, fields.event, tuple(model.readings), self.timezone or model.timezone)
+        readings = dict.fromkeys((*running.readings, *((fields.readings or ()) if self.history.enabled else ())))
+        return Layout(
+            fields.time,
+            fields.entity,
+            fields.event,
+            tuple(readings),
+            self.timezone or given.timezone,
+            finds_readings=self.history.enabled and fields.readings is None,
+            optional=frozenset(readings.keys() - given.readings),
+            forgives=True,
+        )
 
     @model_validator(mode="after")
     def _check(self) -> Self:
+        if "remine" in self.model_fields_set and self.remine.enabled and not self.history.enabled:
+            raise InputError("`remine` learns from `history`, which is not enabled.")
+        for wish in self.targets:
+            if wish.horizon is not None:
+                wish.with_horizon(wish.horizon)
         source, topic = self.source, self.alert_topic
         if topic and not topic.brokers:
             raise InputError("`alerts.kafka` needs `brokers`, because the source is not Kafka.")

@@ -13,7 +13,9 @@ from forewarn.patterns.alerts import STATUSES
 from forewarn.sequences.settings import describe
 from forewarn.sequences.tree import SUPPORT
 from forewarnd.daemon import Daemon
+from forewarnd.remining.reminer import OUTCOMES
 from forewarnd.sinks.quarantine import REASONS
+from forewarnd.steward import TASKS
 
 MOST_ALERTS_LISTED = 1_000
 MOST_TRANSITIONS_LISTED = 20
@@ -35,6 +37,8 @@ class _DaemonCollector(Collector):
     def collect(self) -> Iterator[Metric]:
         yield from self._input()
         yield from self._alerts()
+        yield from self._scorecards()
+        yield from self._learning()
         yield from self._transitions()
         yield from self._sequences()
         yield _gauge("snapshot_timestamp_seconds", "When the last snapshot was written.", self._daemon.saved_at)
@@ -59,7 +63,7 @@ class _DaemonCollector(Collector):
 
     def _alerts(self) -> Iterator[Metric]:
         shard, engine, topic = self._daemon.shard, self._daemon.shard.engine, self._daemon.topic
-        names = [(pattern.name,) for pattern in engine.plan.patterns]
+        matches = {(pattern.name,): shard.matches[pattern.name] for pattern in engine.plan.patterns}
         targets = {None, *engine.plan.model.all_targets, *(target for target, _ in shard.alerts)}
         lines = {(target or "", status): shard.alerts[target, status] for target in targets for status in STATUSES}
         firing = engine.open_alerts()
@@ -67,7 +71,7 @@ class _DaemonCollector(Collector):
             (line["entity"], line["target"] or "", line["pattern"]): 1
             for line in firing.newest(MOST_ALERTS_LISTED).alert_lines()
         }
-        yield _counter("matches", "Matches.", dict(zip(names, shard.matches.tolist(), strict=True)), "pattern")
+        yield _counter("matches", "Matches.", matches, "pattern")
         yield _counter("searches_exhausted", "Searches that ran out of budget.", int(engine.recogniser.exhausted.sum()))
         yield _counter("alerts", "Alert lines made.", lines, "target", "status")
         yield _gauge("open_alerts", "Alerts firing now.", len(firing.changes))
@@ -80,6 +84,38 @@ class _DaemonCollector(Collector):
             "pattern",
         )
         yield _gauge("unsent_alerts", "Alert lines that Kafka has not acknowledged.", len(topic.unsent) if topic else 0)
+
+    def _scorecards(self) -> Iterator[Metric]:
+        figures = self._daemon.shard.scorecards.figures(self._daemon.shard.engine.plan.model)
+        for kind, counts in (("target", ("hits", "false_alarms", "misses")), ("pattern", ("hits", "false_alarms"))):
+            cards = figures[f"{kind}s"]
+            for count in counts:
+                meaning = f"{count.replace('_', ' ').capitalize()}; kept across restarts."
+                yield _counter(f"{kind}_{count}", meaning, {(card[kind],): card[count] for card in cards}, kind)
+            leads = {
+                (card[kind], name): card[f"lead_{name}_seconds"]
+                for card in cards
+                for name in ("p10", "median", "p90")
+                if card["hits"]
+            }
+            yield _gauge(f"{kind}_lead_seconds", "The notice that the latest hits gave.", leads, kind, "of")
+
+    def _learning(self) -> Iterator[Metric]:
+        steward, reminer = self._daemon.steward, self._daemon.steward.reminer
+        failures = {(task,): steward.failures[task] for task in TASKS}
+        yield _gauge("model_version", "The learned version that is running, or 0.", steward.models.version)
+        yield _counter("model_swaps", "Changes of model without a restart.", steward.swaps)
+        yield _counter("upkeep_failures", "Failures of the work beside the loop.", failures, "task")
+        if steward.upkeep:
+            yield _gauge("history_bytes", "The size of history.", steward.upkeep.size)
+        if reminer:
+            drifts = {(kind,): steward.drifts[kind] for kind in ("hits", "transitions")}
+            yield _counter("drifts", "Signs that the plant has changed.", drifts, "kind")
+            yield _counter(
+                "remines", "Runs of re-mining.", {(each,): reminer.outcomes[each] for each in OUTCOMES}, "outcome"
+            )
+            yield _gauge("remining", "1 while re-mining runs.", bool(reminer.running))
+            yield _gauge("remine_timestamp_seconds", "When the last run ended.", reminer.last.get("ended", 0))
 
     def _transitions(self) -> Iterator[Metric]:
         engine = self._daemon.shard.engine

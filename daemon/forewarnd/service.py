@@ -17,6 +17,7 @@ from forewarnd import api
 from forewarnd.config import Config, Http, split_address
 from forewarnd.daemon import Daemon
 from forewarnd.metrics import registry_of
+from forewarnd.steward import Models
 from forewarnd.store import Store
 
 _SECONDS_UNTIL_STUCK = 60
@@ -29,14 +30,15 @@ async def serve(config: Config, show: Callable[[list[Line]], None], stop: asynci
     stop = stop or asyncio.Event()
     for number in (signal.SIGTERM, signal.SIGINT):
         asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    model = config.load_model()
-    if not model.all_patterns:
-        _log.warning("there is no pattern to match, so there will be no alert; set `model`")
+    models = Models.load(config)
     with Store(config.state) as store:
-        daemon = Daemon(config, model, store, show)
+        daemon = Daemon(config, models, store, show)
+        if not models.running.all_patterns and not daemon.steward.reminer:
+            _log.warning("there is no pattern to match, so there will be no alert; set `model` or `targets`")
         async with _listening(config.http, daemon):
             _log.info(
-                "started", extra={"patterns": len(model.patterns), "state": config.state, "alerts": config.alert_file}
+                "started",
+                extra={"patterns": len(models.running.patterns), "state": config.state, "alerts": config.alert_file},
             )
             await daemon.run(stop)
 
@@ -52,7 +54,8 @@ async def _listening(settings: Http, daemon: Daemon) -> AsyncIterator[None]:
 
     app = web.Application()
     app.router.add_get("/metrics", make_aiohttp_handler(registry_of(daemon)))
-    app.router.add_get("/api/v1/sequences", partial(api.sequences, daemon.shard.engine))
+    for handler in (api.sequences, api.scorecards, api.models):
+        app.router.add_get(f"/api/v1/{handler.__name__}", partial(handler, daemon))
     app.router.add_get("/healthz", health)
     app.router.add_get("/readyz", readiness)
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)

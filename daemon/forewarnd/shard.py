@@ -8,7 +8,9 @@ import numpy as np
 from forewarn.arrays import Bools, State
 from forewarn.durations import FOREVER, format_duration
 from forewarn.engine import Engine
+from forewarn.learning.scorecards import Scorecards
 from forewarn.limits import OVER_LIMIT
+from forewarn.observations.batch import Batch
 from forewarn.observations.columns import Rejection
 from forewarn.patterns.lines import Line
 from forewarn.patterns.model import Model
@@ -23,19 +25,24 @@ _LATE = Rejection("late", "it is not later than everything already decided for i
 
 
 class Result(NamedTuple):
+    """`observed` has every observation that was not rejected, the late ones too."""
+
     lines: list[Line]
     rejections: dict[int, Rejection]
     late: dict[int, Rejection]
+    observed: Batch
 
 
 class Shard:
     def __init__(self, model: Model, lateness: int, max_ahead: int, state: State | None = None) -> None:
         self.engine = Engine.restore(model, state["engine"]) if state else Engine(model)
-        self.ordering = Ordering(lateness)
+        self.ordering, self.scorecards = Ordering(lateness), Scorecards()
         if state:
             self.ordering.restore(state["ordering"])
+        if state and "scorecards" in state:
+            self.scorecards.restore(state["scorecards"])
         self.observations = 0
-        self.matches = np.zeros(len(model.all_patterns), np.int64)
+        self.matches = Counter[str]()
         self.alerts = Counter[tuple[str | None, str]]()
         self.paused: set[str] = set()
         self._max_ahead = max_ahead
@@ -47,20 +54,25 @@ class Shard:
 
     def take(self, poll: Poll, wall: int, elapsed: int) -> Result:
         """`wall` is the time of arrival, and `elapsed` the wall time since the last poll."""
-        rejections, late = self._accept(poll, wall) if len(poll.decoded.batch) else ({}, {})
+        batch = poll.decoded.batch
+        rejections, late, observed = self._accept(poll, wall) if len(batch) else ({}, {}, batch)
         now = self.ordering.finish() if poll.finished else self.ordering.tick(poll.caught_up, wall, elapsed)
         outcome = self.engine.advance(now, self.ordering.behind)
         lines = outcome.alert_lines()
-        self.matches += np.bincount(outcome.matches[:, RULE], minlength=len(self.matches))
+        self.scorecards.take(outcome, lines)
+        counts = np.bincount(outcome.matches[:, RULE])
+        self.matches.update(
+            {outcome.labels[rule].pattern: int(counts[rule]) for rule in np.flatnonzero(counts).tolist()}
+        )
         self.alerts.update((line["target"], line["status"]) for line in lines)
         is_crowded = len(self.engine.waiting) > _WAITING_BEFORE_PAUSE
         self.paused = self.ordering.running_ahead(poll.caught_up) if is_crowded else set()
-        return Result(lines, poll.decoded.rejections | rejections, late)
+        return Result(lines, poll.decoded.rejections | rejections, late, observed)
 
     def state(self) -> State:
-        return {"engine": self.engine.state(), "ordering": self.ordering.state()}
+        return {"engine": self.engine.state(), "ordering": self.ordering.state(), "scorecards": self.scorecards.state()}
 
-    def _accept(self, poll: Poll, wall: int) -> tuple[dict[int, Rejection], dict[int, Rejection]]:
+    def _accept(self, poll: Poll, wall: int) -> tuple[dict[int, Rejection], dict[int, Rejection], Batch]:
         batch, places, _ = poll.decoded
 
         def set_aside(rows: Bools, why: Rejection) -> dict[int, Rejection]:
@@ -81,4 +93,5 @@ class Shard:
         accepted = batch[~(late | over_limit)] if late.any() or over_limit.any() else batch
         self.ordering.see_entities(accepted)
         self.observations += len(accepted)
-        return rejections | set_aside(over_limit, Rejection("limit", OVER_LIMIT)), set_aside(late, _LATE)
+        rejections |= set_aside(over_limit, Rejection("limit", OVER_LIMIT))
+        return rejections, set_aside(late, _LATE), batch[~over_limit] if over_limit.any() else batch

@@ -3,7 +3,6 @@
 import fcntl
 import io
 import json
-import os
 import zipfile
 from pathlib import Path
 from typing import Any, Self
@@ -12,6 +11,7 @@ import numpy as np
 
 from forewarn.arrays import State
 from forewarn.errors import InputError
+from forewarnd.durable import replacing
 
 FORMAT = 1
 
@@ -43,26 +43,15 @@ class Store:
         self._lock.close()
 
     def save(self, state: State) -> None:
-        partial = self._snapshot.with_suffix(".partial")
-        with partial.open("wb") as file:
-            with zipfile.ZipFile(file, "w") as archive:
+        with replacing(self._snapshot) as file, zipfile.ZipFile(file, "w") as archive:
 
-                def write_array(array: Any) -> State:
-                    name = f"{len(archive.filelist)}.npy"
-                    with archive.open(name, "w", force_zip64=True) as member:
-                        np.lib.format.write_array(member, array, allow_pickle=False)
-                    return {_ARRAY: name}
+            def write_array(array: Any) -> State:
+                name = f"{len(archive.filelist)}.npy"
+                with archive.open(name, "w", force_zip64=True) as member:
+                    np.lib.format.write_array(member, array, allow_pickle=False)
+                return {_ARRAY: name}
 
-                archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "state": state}, default=write_array))
-            file.flush()
-            os.fsync(file)
-        partial.replace(self._snapshot)
-        # The rename is durable only once the folder is.
-        folder = os.open(self.folder, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+            archive.writestr(_MANIFEST, json.dumps({"format": FORMAT, "state": state}, default=write_array))
 
     def load(self) -> State | None:
         """None if there is no snapshot yet. The zip's checksums are verified as it is read."""

@@ -60,7 +60,8 @@ class Engine:
         self.derivation = Derivation(model, self.entities, self.events, with_statistics)
         self.recogniser = Recogniser(self.plan, self.entities)
         self.alerts = Alerts(self.plan)
-        self._with_statistics = with_statistics
+        self.with_statistics = with_statistics
+        self._targets = {rule: each.event for rule, each in enumerate(self.plan.targets, len(self.plan.patterns))}
         self._forget = model.forget_after
         self._longest_step = self._forget - model.longest_timer
         self._event_rank = np.zeros(1, np.int64)
@@ -131,9 +132,9 @@ class Engine:
         }
 
     @classmethod
-    def restore(cls, model: Model, state: State) -> Self:
+    def restore(cls, model: Model, state: State, with_statistics: bool = True) -> Self:
         """The model may differ from the one that the state was saved under."""
-        engine = cls(model)
+        engine = cls(model, with_statistics)
         engine.now = state["now"]
         engine.entities.restore(state["entities"])
         engine.events.restore(state["events"])
@@ -147,6 +148,21 @@ class Engine:
         engine.alerts.restore(state["alerts"], engine.now)
         return engine
 
+    @property
+    def lacks_look_back(self) -> bool:
+        """Whether its model asks about a past that it has not kept."""
+        return bool(self.recogniser.lacking.any() or (self.signals and self.signals.lacking.any()))
+
+    def adopt(self, other: "Engine") -> None:
+        """Take what it lacks from an engine with the same model, which has seen the past up to the same time."""
+        entities = self.entities.adopt(other.entities)
+        names = other.events.by_code
+        events = self.events.encode(np.arange(len(names)), names)
+        self._know_new_events()
+        self.recogniser.adopt(other.recogniser, entities, events, other.entities.first_observation)
+        if self.signals and other.signals:
+            self.signals.adopt(other.signals, entities)
+
     def _step(self, rows: Ints, clock: Clock) -> _Result:
         sensed = self._no_events
         if self.signals:
@@ -155,7 +171,7 @@ class Engine:
             # At the limit on names there is no code for one.
             sensed = sensed.compress(sensed[:, EVENT] >= 0, axis=0)
             rows = self._joined(np.ascontiguousarray(rows[:, : sensed.shape[1]]), sensed)
-        if self._with_statistics and len(rows):
+        if self.with_statistics and len(rows):
             self.transitions.update(rows, self.entities.born)
         derived = select_readings(self.derivation.advance(rows, clock), READINGS, [], self.plan.readings)
         return _Result(*self._recognise(self._joined(rows, derived), clock), np.concatenate([sensed, derived]))
@@ -173,13 +189,15 @@ class Engine:
         changes = self.alerts.advance(matches, clock)
         self.entities.see(rows)
         self.entities.decide(changes)
-        if len(self.plan.waits) > len(self.plan.patterns):
-            matches = matches.compress(matches[:, RULE] < len(self.plan.patterns), axis=0)
         return changes, matches
 
     def _outcome(self, changes: Ints, matches: Ints, derived: Ints) -> Outcome:
+        cues = matches[:0]
+        if len(self.plan.waits) > len(self.plan.patterns):
+            is_cue = matches[:, RULE] >= len(self.plan.patterns)
+            matches, cues = matches.compress(~is_cue, axis=0), matches.compress(is_cue, axis=0)
         names = self.entities.names.by_code, self.events.by_code, self.plan.readings
-        return Outcome(changes, matches, derived, self.alerts.labels, *names)
+        return Outcome(changes, matches, derived, cues, self._targets, self.alerts.labels, *names)
 
     def _clock(self, behind: Mapping[str, int]) -> Clock:
         if not behind:

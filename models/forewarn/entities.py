@@ -8,7 +8,7 @@ from forewarn.agenda import Clock
 from forewarn.arrays import Ints, State, grown
 from forewarn.durations import FOREVER, NEVER
 from forewarn.limits import MAX_ENTITIES
-from forewarn.names import Names
+from forewarn.names import NO_ROOM, Names
 from forewarn.observations.rows import ENTITY, TIME
 
 _TIMES = ("born", "last_seen", "decided", "newest")
@@ -67,6 +67,17 @@ class Entities:
         self.names.release(codes)
         for times in _TIMES:
             getattr(self, times)[codes] = NEVER
+
+    def adopt(self, other: "Entities") -> Ints:
+        """Know the other's entities too. Return the code here of each of its codes, or a negative number."""
+        theirs, codes = np.fromiter(other.names.codes(), np.int64), np.full(len(other.born), NO_ROOM)
+        codes[theirs] = self.encode(theirs, other.names.by_code)
+        theirs = theirs[codes[theirs] >= 0]
+        new = theirs[self.last_seen[codes[theirs]] == NEVER]
+        for times in _TIMES:
+            own = getattr(self, times)
+            own[codes[new]] = np.maximum(own[codes[new]], getattr(other, times)[new])
+        return codes
 
     def state(self) -> State:
         times = {times: getattr(self, times)[: len(self.names.by_code)].copy() for times in _TIMES}

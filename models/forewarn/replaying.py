@@ -37,7 +37,7 @@ def drive(engine: Engine, log: Batch, until: int | None = None) -> Iterator[Outc
         accept_all(engine, batch)
         # The next batch may hold more of the last instant.
         yield engine.advance(int(batch.time[-1]) - 1)
-    if len(log):
+    if len(log) or until is not None:
         yield engine.advance(int(log.time[-1]) if until is None else until)
 
 

@@ -6,6 +6,7 @@ from forewarn.durations import DAY
 from forewarn.engine import Engine
 from forewarn.observations.batch import Batch
 from forewarn.patterns.model import Model
+from forewarn.swapping import swapped, understudy
 
 
 def compile_engine() -> None:
@@ -25,4 +26,4 @@ def compile_engine() -> None:
     assert engine.derivation.window
     engine.derivation.window.miner.frequent(["any"], closed=True)
     engine.advance(DAY)
-    engine.state()
+    swapped(engine, understudy(engine.plan.model, [], 0, DAY))

@@ -9,7 +9,7 @@ import typer
 
 from forewarn.errors import InputError
 from forewarnd import logs
-from forewarnd.cli import chronicles, classifying, factors, mining, offline, running, sequences, structure
+from forewarnd.cli import chronicles, classifying, factors, mining, models, offline, running, sequences, structure
 from forewarnd.cli.output import printable
 
 app = typer.Typer(
@@ -31,7 +31,9 @@ mining.app.command()(chronicles.chronicles)
 mining.app.command()(structure.structure)
 mining.app.command()(factors.factors)
 mining.app.command()(factors.influence)
+app.command("import")(models.import_files)
 app.add_typer(mining.app, name="mine")
+app.add_typer(models.app, name="models")
 
 
 def _print_version(wanted: bool) -> None:

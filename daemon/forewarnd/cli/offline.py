@@ -20,7 +20,15 @@ from forewarnd.cli.options import (
     parse_groups,
     with_columns,
 )
-from forewarnd.cli.output import describe_model, describe_seconds, print_json, print_table, printable, rows_of
+from forewarnd.cli.output import (
+    describe_model,
+    describe_seconds,
+    print_json,
+    print_table,
+    printable,
+    progress_bar,
+    rows_of,
+)
 
 
 @with_columns
@@ -55,18 +63,20 @@ def learn(
 ) -> None:
     """Learn patterns that warn of an event, and prove them on later time."""
     check_is_not_input(out, files)
-    model = forewarn.learn(
-        files,
-        target,
-        horizon=horizon,
-        lead=lead,
-        quiet=quiet,
-        groups=parse_groups(group),
-        recall_weight=recall_weight,
-        false_alarms_a_day=false_alarms_a_day,
-        readings=chosen_readings(reading),
-        **columns,
-    )
+    with progress_bar() as progress:
+        model = forewarn.learn(
+            files,
+            target,
+            horizon=horizon,
+            lead=lead,
+            quiet=quiet,
+            groups=parse_groups(group),
+            recall_weight=recall_weight,
+            false_alarms_a_day=false_alarms_a_day,
+            readings=chosen_readings(reading),
+            progress=progress,
+            **columns,
+        )
     model.save(out)
     if as_json:
         print_json([pattern.to_plain() for pattern in model.patterns])
@@ -100,11 +110,21 @@ def backtest(
         str | None, typer.Option("--from", metavar="TIME", help="Score from here on; earlier rows only warm up.")
     ] = None,
     until: Until = None,
+    walk_forward: Annotated[
+        bool,
+        typer.Option("--walk-forward", help="Learn again on the way and promote what is better, as the daemon does."),
+    ] = False,
+    every: Annotated[
+        str | None,
+        typer.Option(metavar="DURATION", help="With --walk-forward: how often. Default: ten times, and on drift."),
+    ] = None,
     as_json: Json = False,
     **columns: Any,
 ) -> None:
     """Score a model's warnings: precision, recall, lead times and false alarms a day."""
-    rows = rows_of(forewarn.backtest(files, model, start=start, until=until, **columns))
+    with progress_bar() as progress:
+        walking: dict[str, Any] = {"walk_forward": walk_forward, "every": every, "progress": progress}
+        rows = rows_of(forewarn.backtest(files, model, start=start, until=until, **walking, **columns))
     if as_json:
         print_json(rows)
         return

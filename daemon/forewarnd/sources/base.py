@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from forewarn.arrays import State
-from forewarn.observations.columns import Decoded
+from forewarn.observations.columns import Decoded, Layout
 
 
 @dataclass(frozen=True)
@@ -26,6 +26,7 @@ class Poll:
 class Source(ABC):
     """A source that cannot be reached is not an error: it says so in `problem`, and each poll tries again."""
 
+    layout: Layout
     problem: str | None = "not connected yet"
     gaps = 0
     # Set when the source has chosen where to start. A restart might choose otherwise, so that needs a snapshot.

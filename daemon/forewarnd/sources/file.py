@@ -31,7 +31,7 @@ class FollowedFile(Source):
     """JSON Lines, or CSV if the file's name says so."""
 
     def __init__(self, settings: FileInput, layout: Layout, position: State) -> None:
-        self._settings, self._layout = settings, layout
+        self._settings, self.layout = settings, layout
         self._tail = Tail(settings.path, position.get("tail", {}))
         self._is_csv = settings.path.suffix.lower() in (".csv", ".tsv")
         self._header_text: str = position.get("header", "")
@@ -77,15 +77,16 @@ class FollowedFile(Source):
         places = [place for place in range(above, len(lines)) if lines[place].strip()]
         records = [lines[place] for place in places]
         if self._is_csv and records:
-            decoded = decode_csv_lines(records, find_header(self._header_text.encode(), self._layout), self._layout)
+            layout = self.layout.offered(find_header(self._header_text.encode(), self.layout).names)
+            decoded = decode_csv_lines(records, find_header(self._header_text.encode(), layout), layout)
         else:
-            decoded = decode_json(records, self._layout)
+            decoded = decode_json(records, self.layout)
         return decoded.placed_at(np.array(places, np.int64))
 
     def _take_header(self, lines: list[bytes]) -> int:
         """Return how many lines it takes. A file truncated under its writer starts without one, and keeps the last."""
         try:
-            header = find_header(b"\n".join(lines), self._layout)
+            header = find_header(b"\n".join(lines), self.layout)
         except (InputError, UnicodeDecodeError):
             if self._header_text:
                 return 0

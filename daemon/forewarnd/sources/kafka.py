@@ -31,7 +31,7 @@ def _name(partition: TopicPartition) -> str:
 
 class KafkaSource(Source):
     def __init__(self, settings: KafkaInput, layout: Layout, position: State) -> None:
-        self._settings, self._layout = settings, layout
+        self._settings, self.layout = settings, layout
         self._next = {TopicPartition(topic, number): offset for topic, number, offset in position.get("offsets", ())}
         self._ends: dict[TopicPartition, int] = {}
         self._reader: AIOKafkaConsumer | None = None
@@ -65,7 +65,7 @@ class KafkaSource(Source):
             return {"topic": record.topic, "partition": record.partition, "offset": record.offset}, record.value
 
         sizes = {_name(partition): len(records) for partition, records in kept.items()}
-        return Poll(caught_up, decode_json([record.value for record in records], self._layout), sizes, describe)
+        return Poll(caught_up, decode_json([record.value for record in records], self.layout), sizes, describe)
 
     def position(self) -> State:
         return {"offsets": [[*partition, offset] for partition, offset in self._next.items()]}

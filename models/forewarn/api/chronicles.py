@@ -13,7 +13,6 @@ from forewarn.api.inputs import (
     known_ends,
     known_event,
     read_with_readings,
-    span_of,
     split_options,
     with_events,
 )
@@ -25,7 +24,7 @@ from forewarn.labelled.cases import Cases, cut_runs, predicted_end, run_sections
 from forewarn.labelled.labels import Labels, read_labels
 from forewarn.labelled.windows import BEFORE, cut_windows
 from forewarn.observations.batch import Batch
-from forewarn.patterns.model import Model, Target
+from forewarn.patterns.model import Model, Target, Wish
 from forewarn.patterns.wording import distinct_name
 from forewarn.threads import Progress
 
@@ -81,7 +80,9 @@ def mine_chronicles(
     log = with_events(read_with_readings(data, columns, base, readings))
     aimed = None
     if target is not None and horizon is not None:
-        aimed = Target.of(known_event(log, target, base), parse_duration(horizon), span_of(lead), span_of(quiet))
+        aimed = Wish.parse({"event": known_event(log, target, base), "lead": lead, "quiet": quiet}).with_horizon(
+            parse_duration(horizon)
+        )
         examples, watch = _Examples(*cut_windows(log, aimed, base)), BEFORE
     elif ends:
         examples = _runs(log, ends := known_ends(log, ends))

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from typing import Unpack
 
 import numpy as np
@@ -22,14 +23,15 @@ from forewarn.api.inputs import (
     with_events,
     zone_of,
 )
-from forewarn.durations import NEVER, SECOND, format_duration
+from forewarn.durations import NEVER, SECOND, format_duration, parse_duration
 from forewarn.errors import InputError, quoted, suggestion
-from forewarn.learning import backtesting, learner
+from forewarn.learning import backtesting, learner, walking
 from forewarn.learning.horizon import propose_horizon
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time, parse_time
 from forewarn.patterns.lines import ALERT_KEYS, EVENT_KEYS, MATCH_KEYS, Line
-from forewarn.patterns.model import Model, Target
+from forewarn.patterns.model import Model, Wish
+from forewarn.threads import Progress
 
 _log = logging.getLogger(__name__)
 
@@ -45,18 +47,19 @@ def learn(
     recall_weight: float | None = None,
     false_alarms_a_day: float | None = None,
     readings: Sequence[str] | None = None,
+    progress: Progress = lambda *_: None,
     **columns: Unpack[Columns],
 ) -> Model:
     """Learn patterns that warn of `target`. The description says how they did on unseen time, or why there is none."""
-    longest, shortest, apart = map(span_of, (horizon, lead, quiet))
     aims = {"recall_weight": recall_weight, "false_alarms_a_day": false_alarms_a_day}
+    wish = Wish.parse({"event": str(target), "horizon": horizon, "lead": lead, "quiet": quiet} | aims)
     base = Model.parse({"groups": groups, "timezone": columns.get("timezone")})
     log = with_events(read_with_readings(data, columns, base, readings))
-    target = known_event(log, target, base)
-    if longest is None and (longest := propose_horizon(log, target, base, shortest or 0)) is None:
-        notice = f" at least {format_duration(shortest)}" if shortest else ""
+    target, longest = known_event(log, target, base), wish.horizon
+    if longest is None and (longest := propose_horizon(log, target, base, wish.lead or 0)) is None:
+        notice = f" at least {format_duration(wish.lead)}" if wish.lead else ""
         return learner.no_pattern(base, f"nothing clearly comes{notice} before {target}. Try giving a horizon.")
-    return learner.learn(log, Target.of(target, longest, shortest, apart, **aims), base)
+    return learner.fit(log, wish.with_horizon(longest), base, progress=progress)[0]
 
 
 def replay(
@@ -105,17 +108,31 @@ def replay_lines(
 
 
 def backtest(
-    data: Data, model: Model | File, *, start: Time | None = None, until: Time | None = None, **columns: Unpack[Columns]
+    data: Data,
+    model: Model | File,
+    *,
+    start: Time | None = None,
+    until: Time | None = None,
+    walk_forward: bool = False,
+    every: Span | None = None,
+    progress: Progress = lambda *_: None,
+    **columns: Unpack[Columns],
 ) -> pd.DataFrame:
-    """A row for each target: how the model's warnings would have done from `start` on."""
-    log, model = _read_for(data, model, columns)
+    """A row for each target: how the model's warnings would have done from `start` on.
+
+    With `walk_forward`, it learns again as the daemon would: on drift, and `every` so often (default: ten times).
+    """
+    if every is not None and not (walk_forward and parse_duration(every) > 0):
+        raise InputError("--every goes with --walk-forward, and must be longer than 0s.")
+    log, model = _read_for(data, model, columns, every_reading=walk_forward)
     first, last = time_of(start, columns, model), time_of(until, columns, model)
     if first is not None and len(log) and first > (end := int(log.time[-1]) if last is None else last):
         raise InputError(f"There is nothing to score from {format_time(first)}: the clock stops at {format_time(end)}.")
     if not model.all_targets:
         _log.warning("The model has no target and predicts nothing, so there is nothing to score.")
     rows = []
-    for result in backtesting.backtest(log, model, NEVER if first is None else first, last):
+    warn = partial(walking.walk_forward, every=span_of(every), progress=progress) if walk_forward else None
+    for result in backtesting.backtest(log, model, NEVER if first is None else first, last, warn):
         score = result.score
         notices = np.quantile(score.notices / SECOND, [0.1, 0.5, 0.9]) if score.hits else [np.nan] * 3
         rates = score.precision, score.recall, score.f1
@@ -136,8 +153,8 @@ def explain(data: Data, model: Model | File, subject: str, at: Time, **columns: 
     return pd.DataFrame(lines, columns=["pattern", "matched", "last_match", "alert_since", "reason"])
 
 
-def _read_for(data: Data, model: Model | File, columns: Columns) -> tuple[Batch, Model]:
+def _read_for(data: Data, model: Model | File, columns: Columns, every_reading: bool = False) -> tuple[Batch, Model]:
     model = model if isinstance(model, Model) else Model.load(model)
-    log = read(data, columns, model)
+    log = read_with_readings(data, columns, model, None) if every_reading else read(data, columns, model)
     replaying.warn_of_unseen_names(log, model)
     return log, model

@@ -1,6 +1,8 @@
 """Replay a log under a model, and score the alerts that it would have opened."""
 
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from typing import TypeAlias
 
 import numpy as np
 
@@ -8,9 +10,12 @@ from forewarn.durations import DAY, NEVER
 from forewarn.learning.scoring import Score, score
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
+from forewarn.patterns.lines import Outcome
 from forewarn.patterns.model import RUN_END, Model, Target
 from forewarn.patterns.whole_log import onsets_of
 from forewarn.replaying import replay, up_to
+
+_Warner: TypeAlias = Callable[[Batch, Model, int, int], Iterable[Outcome]]
 
 
 @dataclass(frozen=True)
@@ -25,13 +30,15 @@ class Backtest:
         return (self.score.episodes - self.score.hits) * DAY / self.span if self.span > 0 else np.nan
 
 
-def backtest(log: Batch, model: Model, start: int = NEVER, until: int | None = None) -> list[Backtest]:
-    """One result for each target. Time before `start` only warms the engine up."""
+def backtest(
+    log: Batch, model: Model, start: int = NEVER, until: int | None = None, warn: _Warner | None = None
+) -> list[Backtest]:
+    """One result for each target. Time before `start` only warms the engine up. `warn` replaces a plain replay."""
     log = up_to(log, until)
     start, end = (max(start, int(log.time[0])), int(log.time[-1]) if until is None else until) if len(log) else (0, 0)
     code_of = {name: code for code, name in enumerate(log.entities)}
     warnings: dict[str, list[tuple[int, int]]] = {event: [] for event in model.all_targets}
-    for outcome in replay(log, model, until):
+    for outcome in warn(log, model, start, end) if warn and len(log) else replay(log, model, until):
         for event, entity, time in outcome.warnings():
             warnings[event].append((code_of.setdefault(entity, len(code_of)), time))
     results = []

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from forewarn.durations import describe_duration, format_duration, round_down, round_up
+from forewarn.durations import NEVER, describe_duration, format_duration, round_down, round_up
 from forewarn.learning.material import Material, gather
 from forewarn.learning.proof import Proof
 from forewarn.learning.scoring import Score
@@ -17,34 +17,46 @@ from forewarn.observations.times import format_time
 from forewarn.patterns.model import Model, Target
 from forewarn.patterns.whole_log import is_event, onsets_of
 from forewarn.patterns.wording import distinct_name
+from forewarn.threads import Progress
 
 FEWEST_ONSETS = 10
 FITTED_SHARE = 0.7
 
 
-def learn(log: Batch, target: Target, base: Model) -> Model:
-    """`log` is in time order, and `base` has the groups and zone. The description gives the outcome."""
+def fit(
+    log: Batch, target: Target, base: Model, start: int = NEVER, tries: int = 1, progress: Progress = lambda *_: None
+) -> tuple[Model, int]:
+    """The model, whose description gives the outcome, and the time up to which it was fitted.
+
+    `log` is in time order, and `base` has the groups and zone. What is before `start` is only looked back on. The proof
+    allows for this being one of several `tries`.
+    """
     event, is_target, onsets = target.event, is_event(log, target.event, base), onsets_of(log, target, base)
+    start, end = max(start, int(log.time[0])), int(log.time[-1])
+    onsets = onsets.between(start, end)
     if len(onsets) < FEWEST_ONSETS:
         merged = f" Its {is_target.sum()} events count as so few because `quiet` is {format_duration(target.quiet)}."
         reason = f"proving one takes {FEWEST_ONSETS} onsets, and {event} has {len(onsets)}."
-        return no_pattern(base, f"{reason}{merged * bool(is_target.sum() >= FEWEST_ONSETS)}", target)
+        return no_pattern(base, f"{reason}{merged * bool(is_target.sum() >= FEWEST_ONSETS)}", target), start
 
     split = int(np.sort(onsets.time)[int(FITTED_SHARE * len(onsets)) - 1])
-    fitted, later = Trial(target, onsets, int(log.time[0]), split), Trial(target, onsets, split + 1, int(log.time[-1]))
+    fitted, later = Trial(target, onsets, start, split), Trial(target, onsets, split + 1, end)
+    progress("looking for candidates", 0, 1)
     material = gather(log, is_target, fitted, base.timezone)
-    rules = choose(material.triggers, material.features, fitted)
+    rules = choose(material.triggers, material.features, fitted, progress)
     if not rules:
         window = f"{format_duration(target.lead)} to {format_duration(target.horizon)}"
         budget = " within the budget of false alarms" * (target.false_alarms_a_day is not None)
-        return no_pattern(base, f"nothing comes {window} before {event} often enough to warn of it{budget}.", target)
+        return no_pattern(
+            base, f"nothing comes {window} before {event} often enough to warn of it{budget}.", target
+        ), split
     observations = Moments.ordered(log.entity[~is_target], log.time[~is_target])
     mirrored_onsets = onsets_of(replace(log, time=-log.time)[is_target].in_time_order(), target, base)
-    if not Proof(later, material.features, observations, mirrored_onsets).holds_for(rules):
+    if not Proof(later, material.features, observations, mirrored_onsets).holds_for(rules, tries):
         score = later.score(*(rule.warnings for rule in rules))
         record = f"was right {score.hits} of {score.episodes} times after that, with {score.onsets} onsets to go by"
         reason = f"the best up to {format_time(split)} {record}. That could be chance; a longer log may settle it."
-        return no_pattern(base, reason, target)
+        return no_pattern(base, reason, target), split
 
     rules = prune(rules, later)
     score = later.score(*(rule.warnings for rule in rules))
@@ -53,7 +65,7 @@ def learn(log: Batch, target: Target, base: Model) -> Model:
         f"and warned of {score.hits} of {score.onsets} onsets, "
         f"typically {describe_duration(np.median(score.notices) if score.hits else 0)} ahead."
     )
-    return _model(base, description, rules, material, later)
+    return _model(base, description, rules, material, later), split
 
 
 def no_pattern(base: Model, reason: str, target: Target | None = None) -> Model:

@@ -15,11 +15,8 @@ from forewarn.learning.trial import Trial
 from forewarn.learning.triggers import Trigger, compound_keys, matched, often_before, with_onsets_only
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
-from forewarn.replaying import up_to
 from forewarn.signals.language import Signal
 from forewarn.signals.stage import derive
-
-ANY_OTHER = "other event"
 
 _MOST_COUNTED = 40
 _MOST_COMPARED = 400
@@ -39,7 +36,8 @@ class Material(NamedTuple):
 def gather(log: Batch, is_target: Bools, fitted: Trial, timezone: str) -> Material:
     """Choices are made on the fitted time alone. Triggers and features cover the whole log."""
     target, plain = fitted.target, replace(log, readings={})
-    past = up_to(with_onsets_only(plain, is_target, fitted.onsets, target.event), fitted.end)
+    rows = slice(*np.searchsorted(log.time, [fitted.start, fitted.end + 1]))
+    past = with_onsets_only(plain[rows], is_target[rows], fitted.onsets, target.event)
     events = _by_event(plain[~is_target])
     frequent = often_before(past, fitted.onsets, target)
     counted = _telling(events, frequent, fitted)
@@ -49,14 +47,14 @@ def gather(log: Batch, is_target: Bools, fitted: Trial, timezone: str) -> Materi
         triggers += matched(
             plain[np.array([*(name in used for name in log.events), False])[log.event]], keys, fitted.onsets, target
         )
-    groups = {}
-    if 2 < len(events) <= _MOST_IN_A_GROUP and ANY_OTHER not in (*log.events, target.event):
-        groups[ANY_OTHER], events[ANY_OTHER] = list(map(glob.escape, events)), Moments.union(list(events.values()))
-        counted.append(ANY_OTHER)
-        triggers.append(Trigger({"steps": {"a": ANY_OTHER}}, events[ANY_OTHER], may_wait=True))
+    groups, any_other = {}, f"event other than {target.event}"[:200]
+    if 2 < len(events) <= _MOST_IN_A_GROUP and any_other not in (*log.events, target.event):
+        groups[any_other], events[any_other] = list(map(glob.escape, events)), Moments.union(list(events.values()))
+        counted.append(any_other)
+        triggers.append(Trigger({"steps": {"a": any_other}}, events[any_other], may_wait=True))
     clears = {name: f"{name}.cleared" for name in counted if f"{name}.cleared" in events}
 
-    signals = candidate_signals(up_to(log, fitted.end), fitted.onsets, target) if log.readings else []
+    signals = candidate_signals(log[rows], fitted.onsets, target) if log.readings else []
     signals = [signal for signal in signals if {*log.events, target.event}.isdisjoint(signal.events)]
     sensed, none = _by_event(derive(log, signals)), Moments.union([])
     for signal in signals:
@@ -74,7 +72,7 @@ def gather(log: Batch, is_target: Bools, fitted: Trial, timezone: str) -> Materi
     own = {target.event: Moments.ordered(log.entity[is_target], log.time[is_target])}
     ladder = ladder_for(target, fitted.end - fitted.start)
     return Material(
-        triggers, Features.of(own | asked, counted, clears, ladder, fitted.start, timezone), signals, groups
+        triggers, Features.of(own | asked, counted, clears, ladder, int(log.time[0]), timezone), signals, groups
     )
 
 

@@ -36,9 +36,9 @@ class Proof:
     observations: Moments
     mirrored_onsets: Moments
 
-    def holds_for(self, rules: list[Rule]) -> bool:
+    def holds_for(self, rules: list[Rule], tries: int) -> bool:
         rivals = self._against_any_moment, self._against_other_times, self._against_its_mirror
-        return any(chance(some) <= _SIGNIFICANCE for chance in rivals for some in (rules, rules[:1]))
+        return any(chance(some) <= _SIGNIFICANCE / tries for chance in rivals for some in (rules, rules[:1]))
 
     def _against_any_moment(self, rules: list[Rule]) -> float:
         """The chance of being right so often, with warnings at random observations of the same entities."""

@@ -11,7 +11,7 @@ from forewarn.learning.refinement import Sample, price
 from forewarn.learning.trial import Trial, worth
 from forewarn.learning.triggers import Trigger
 from forewarn.moments import Moments
-from forewarn.threads import on_all_cores
+from forewarn.threads import Progress, on_all_cores
 
 MOST_PATTERNS = 10
 
@@ -52,9 +52,9 @@ class _Start:
     conditions: list[Condition] = field(default_factory=list)
 
 
-def choose(triggers: Sequence[Trigger], features: Features, trial: Trial) -> list[Rule]:
+def choose(triggers: Sequence[Trigger], features: Features, trial: Trial, progress: Progress) -> list[Rule]:
     """Add whichever rule is worth most, after a price for its size, until none is worth anything."""
-    return _Chooser(features, trial).choose(triggers)
+    return _Chooser(features, trial).choose(triggers, progress)
 
 
 def prune(rules: list[Rule], trial: Trial) -> list[Rule]:
@@ -74,13 +74,14 @@ class _Chooser:
         self._together = Moments.union([])
         self._score, self._goal = trial.score(self._together), trial.goal
 
-    def choose(self, triggers: Sequence[Trigger]) -> list[Rule]:
+    def choose(self, triggers: Sequence[Trigger], progress: Progress) -> list[Rule]:
         waits = on_all_cores(self._waits_of, triggers)
         pairs = [(trigger, wait) for trigger, own in zip(triggers, waits, strict=True) for wait in own]
         self._rows = int(np.clip(_CELLS // max(len(pairs) * len(self._features.columns), 1), _FEWEST_ROWS, _MOST_ROWS))
         starts, tried = list(on_all_cores(self._start, pairs)), set(pairs)
         fresh = starts
         while starts and len(self._rules) < MOST_PATTERNS:
+            progress("choosing patterns", len(self._rules), MOST_PATTERNS)
             fresh = self._refined(fresh)
             nearby = [pair for each in fresh[:3] for pair in self._with_other_waits(each) if pair not in tried]
             tried.update(nearby)

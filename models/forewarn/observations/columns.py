@@ -13,7 +13,7 @@ import pyarrow.compute as pc
 
 from forewarn.arrays import Floats, Ints
 from forewarn.errors import InputError, listed, quoted
-from forewarn.limits import MAX_NAME_BYTES
+from forewarn.limits import MAX_FOUND_READINGS, MAX_NAME_BYTES
 from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.observations.times import parse_times
 
@@ -21,6 +21,7 @@ SOLE_ENTITY = "plant"
 
 _MISSING_MARKS = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)$"
+_LONGEST_OFFERED = 200
 _CELLS_TO_JUDGE = 2_000
 
 _log = logging.getLogger(__name__)
@@ -30,7 +31,8 @@ _log = logging.getLogger(__name__)
 class Layout:
     """Where a source keeps each part of an observation. A field left None has its plain name, and may be absent.
 
-    With `finds_readings`, a file or table offers its other columns as `readings`, and those of numbers are kept.
+    With `finds_readings`, an input offers its other fields as `readings` that are `optional`: those of numbers are
+    kept. Text in an optional reading rules the reading out or, if the layout `forgives`, is a missing value.
     """
 
     time: str = "time"
@@ -39,6 +41,8 @@ class Layout:
     readings: tuple[str, ...] = ()
     timezone: str = "UTC"
     finds_readings: bool = False
+    optional: frozenset[str] = frozenset()
+    forgives: bool = False
 
     @property
     def fields(self) -> tuple[str, ...]:
@@ -47,11 +51,10 @@ class Layout:
     def offered(self, header: Iterable[str]) -> "Layout":
         if not self.finds_readings:
             return self
-        taken = {"", *(field.casefold() for field in self.fields[:3])}
-        counts = Counter(name.strip() for name in header)
-        return replace(
-            self, readings=tuple(name for name in counts if counts[name] == 1 and name.casefold() not in taken)
-        )
+        taken = {"", "time", "entity", "event", *(field.casefold() for field in self.fields)}
+        counts = Counter(name.strip() for name in header if name.isprintable() and len(name) <= _LONGEST_OFFERED)
+        new = [name for name in counts if counts[name] == 1 and name.casefold() not in taken][:MAX_FOUND_READINGS]
+        return replace(self, readings=(*self.readings, *new), optional=self.optional.union(new))
 
     def find_columns(self, header: Sequence[str]) -> list[int | None]:
         """The place of each of `fields` in a header. Case and padding matter only to tell two columns apart."""
@@ -114,17 +117,16 @@ def decode_columns(columns: Sequence[pa.Array | pa.ChunkedArray | None], layout:
         event, event_names = _encode_names(events, rejections)
     readings = {}
     for name, column in zip(layout.readings, values, strict=True):
-        if column is None or (layout.finds_readings and not _holds_numbers(column)):
+        if column is None or (name in layout.optional and not _holds_numbers(column)):
             continue
         faulty: dict[int, Rejection] = {}
         readings[name] = _parse_reading(name, column, faulty)
-        if faulty and layout.finds_readings:
-            _log.warning(
-                f"{first_fault(faulty)[1].partition(' such as')[0]}, so that column is not used. --reading shows where."
-            )
-            del readings[name]
-        else:
+        if name not in layout.optional:
             rejections = faulty | rejections
+        elif faulty and not layout.forgives:
+            fault = first_fault(faulty)[1].partition(" such as")[0]
+            _log.warning(f"{fault}, so that column is not used. --reading shows where.")
+            del readings[name]
     batch, places = Batch(time, entity, event, entity_names, event_names, readings), np.arange(len(time))
     if rejections:
         places = np.delete(places, list(rejections))

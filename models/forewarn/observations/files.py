@@ -1,7 +1,6 @@
 """Whole files: CSV, JSON Lines, Parquet and SPMF's sequences, plain or gzipped."""
 
 import gzip
-import json
 import logging
 import re
 import zlib
@@ -16,6 +15,7 @@ from forewarn.errors import InputError
 from forewarn.observations.batch import Batch
 from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, decode_table, first_fault
 from forewarn.observations.csv_text import decode_csv, find_header
+from forewarn.observations.history import read_history
 from forewarn.observations.json_records import decode_json
 from forewarn.observations.spmf import decode_spmf
 
@@ -25,7 +25,6 @@ GZIP_MAGIC = b"\x1f\x8b"
 PARQUET_MAGIC = b"PAR1"
 
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*(?:#|//).*\n)*\s*([{\[])\s*[\"{}]")
-_KEY_OF_A_NUMBER = re.compile(rb'[{,]\s*("(?:[^"\\\0-\x1f]|\\["\\/]|\\u[0-9a-fA-F]{4})*")\s*:\s*-?[0-9]')
 _UNREADABLE_STARTS = {
     b"\xff\xfe": "this is UTF-16 text. Save it as UTF-8.",
     b"\xfe\xff": "this is UTF-16 text. Save it as UTF-8.",
@@ -34,9 +33,14 @@ _UNREADABLE_STARTS = {
 
 
 def read_files(paths: Iterable[str | PathLike[str]], layout: Layout | None = None) -> Batch:
-    """Read files as one log, in time order. A row that cannot be read is an error."""
+    """Read files, and folders of history, as one log, in time order. A row that cannot be read is an error."""
     batches: dict[Path, Batch] = {}
     for path in map(Path, paths):
+        if path.is_dir():
+            batches[path] = read_history(
+                path, None if layout and layout.finds_readings else (layout or Layout()).readings
+            )
+            continue
         (batch, _, rejections), unit = decode_file(path, layout or Layout())
         if rejections:
             place, message = first_fault(rejections)
@@ -84,8 +88,6 @@ def _decode_text(content: bytes, layout: Layout) -> Decoded:
     if start := _JSON_START.match(content):
         if start[1] == b"[":
             raise InputError("this is one JSON array. Save it as JSON Lines, with one object on each line.")
-        if layout.finds_readings:
-            layout = layout.offered(json.loads(key) for key in dict.fromkeys(_KEY_OF_A_NUMBER.findall(content)))
         lines = content.splitlines()
         filled = [number for number, line in enumerate(lines, 1) if line.strip()]
         return decode_json([lines[number - 1] for number in filled], layout).placed_at(np.array(filled))

@@ -5,6 +5,7 @@ record costs time but never its neighbours.
 """
 
 import json
+import re
 from collections.abc import Sequence
 from typing import Any
 
@@ -18,6 +19,7 @@ from forewarn.observations.batch import NO_EVENT
 from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, Rejection, decode_columns
 
 _RECORDS_AT_ONCE = 65_536
+_KEY_OF_A_NUMBER = re.compile(rb'[{,]\s*("(?:[^"\\\0-\x1f]|\\["\\/]|\\u[0-9a-fA-F]{4})*")\s*:\s*-?[0-9]')
 
 TOO_LARGE = Rejection("limit", "the record is larger than the limit of 1 MiB.")
 
@@ -35,6 +37,9 @@ _PARSER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constan
 
 def decode_json(records: Sequence[bytes], layout: Layout) -> Decoded:
     """Field names with dots are paths into nested objects, unless a key has that very name."""
+    if layout.finds_readings:
+        keys = dict.fromkeys(_KEY_OF_A_NUMBER.findall(b"\n".join(records)))
+        layout = layout.offered(json.loads(key.decode(errors="replace")) for key in keys)
     parts = []
     for start in range(0, len(records), _RECORDS_AT_ONCE):
         some = records[start : start + _RECORDS_AT_ONCE]
@@ -53,7 +58,7 @@ def _decode_together(records: Sequence[bytes], layout: Layout) -> Decoded | None
         return None
     try:
         first = _parse(records[0])
-        paths = [[field] if field in first else field.split(".") for field in layout.fields]
+        paths = [[field] if field in first or field in layout.optional else field.split(".") for field in layout.fields]
         time, *names = (_look_up(first, field) for field in layout.fields[:3])
         types = [_arrow_type(time, pa.float64()), *(_arrow_type(name, pa.string()) for name in names)]
         types += [pa.float64()] * len(layout.readings)
@@ -144,6 +149,10 @@ def _texts_of(content: dict[str, Any], layout: Layout) -> list[bytes | None]:
     if event in (None, "") and not any(isinstance(value, _Number) for value in (*values, *numbers)):
         message = f"no event in {quoted(layout.fields[2])} and no reading. The fields are {listed(content)}."
         raise _Unreadable(Rejection("event", message))
+    values = [
+        None if name in layout.optional and not isinstance(value, _Number) else value
+        for name, value in zip(layout.readings, values, strict=True)
+    ]
     if entity is None and layout.entity is None:
         entity = SOLE_ENTITY
     try:

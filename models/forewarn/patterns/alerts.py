@@ -53,6 +53,9 @@ class Label(NamedTuple):
     target: str | None
     soonest: int
     lead: int
+    probability: float | None = None
+    right: tuple[int, int] | None = None  # So many times, of so many.
+    latest: int | None = None
 
     @property
     def subject(self) -> tuple[str, str]:
@@ -172,7 +175,12 @@ def latest_column(alerts: Ints) -> int:
 def _label(plan: Plan, pattern: Pattern) -> Label:
     if pattern.predicts and (after := plan.model.expected_after(pattern)):
         target = plan.model.all_targets[pattern.predicts.event]
-        return Label(pattern.name, tuple(pattern.steps), target.event, after[0], target.lead)
+        label = Label(pattern.name, tuple(pattern.steps), target.event, after[0], target.lead)
+        if not (record := pattern.record):
+            return label
+        label = label._replace(probability=record.probability, right=(record.hits, record.hits + record.false_alarms))
+        soonest, _, latest = (min(max(each, after[0]), after[1]) for each in record.notice or (0, 0, FOREVER))
+        return label._replace(soonest=soonest, latest=latest if latest < FOREVER else None)
     return Label(pattern.name, tuple(pattern.steps), None, 0, 0)
 
 

@@ -2,7 +2,7 @@
 
 import hashlib
 import json
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, TypeAlias
 
@@ -32,7 +32,7 @@ Line: TypeAlias = dict[str, Any]
 MATCH_KEYS = ["pattern", "entity", "time", "evidence"]
 EVENT_KEYS = ["time", "entity", "event"]
 ALERT_KEYS = [
-    *("id", "status", "entity", "target", "pattern", "time", "opened", "expected", "evidence"),
+    *("id", "status", "entity", "target", "pattern", "time", "opened", "expected", "evidence", "probability", "right"),
     *("hit", "notice_seconds", "matches", "latest_pattern", "latest_evidence"),
 ]
 
@@ -44,6 +44,8 @@ class Outcome:
     changes: Ints
     matches: Ints
     derived: Ints  # A row for each event that the engine made.
+    cues: Ints  # The matches of the plan's other rules, which begin with the targets' onsets.
+    targets: Mapping[int, str]  # By rule.
     labels: Sequence[Label]
     entities: Sequence[str]
     events: Sequence[str]
@@ -54,9 +56,10 @@ class Outcome:
         changes, latest = self.changes, latest_column(self.changes)
         if not len(changes):
             return []
-        soonest = changes[:, OPENED] + [self.labels[rule].soonest for rule in changes[:, OPENING].tolist()]
+        labels = [self.labels[rule] for rule in changes[:, OPENING].tolist()]
+        expected = changes[:, [OPENED]] + [(label.soonest, label.latest or 0) for label in labels]
         evidence = (changes[:, OPENING + 1 : latest : 2], changes[:, latest + 1 :: 2])
-        texts = _texts_of(changes[:, [TIME, OPENED, END]], soonest, *evidence)
+        texts = _texts_of(changes[:, [TIME, OPENED, END]], expected, *evidence)
         rows = sorted(changes.tolist(), key=lambda row: (*self._order(row, OPENING, by_target=True), row[STATUS]))
         return [self._alert_line(row, latest, texts) for row in rows]
 
@@ -95,6 +98,12 @@ class Outcome:
             if target := self.labels[rule].target:
                 yield target, self.entities[entity], time
 
+    def onsets(self) -> Iterator[tuple[str, str, int]]:
+        """The target, entity and time of each onset."""
+        for time, entity, rule in self.cues[:, [TIME, ENTITY, RULE]].tolist():
+            if rule in self.targets:
+                yield self.targets[rule], self.entities[entity], time
+
     def _order(self, row: list[int], rule_column: int, by_target: bool) -> tuple[int, str, str, str]:
         label = self.labels[row[rule_column]]
         return row[TIME], self.entities[row[ENTITY]], (by_target and label.target) or "", label.pattern
@@ -110,9 +119,12 @@ class Outcome:
             "pattern": label.pattern,
             "time": texts[row[TIME]],
             "opened": texts[opened],
-            "expected": label.target and [texts[opened + label.soonest], texts.get(row[END])],
+            "expected": label.target
+            and [texts[opened + label.soonest], texts.get(row[END] if label.latest is None else opened + label.latest)],
             "evidence": self._evidence(row, OPENING, texts),
         }
+        if label.right:
+            line["probability"], line["right"] = label.probability, list(label.right)
         if row[STATUS] != FIRING:
             notice = row[TIME] - opened if row[STATUS] == CONFIRMED else None
             line["hit"] = notice is not None and notice >= label.lead

@@ -1,12 +1,12 @@
 """A model: patterns, the targets that they warn of, and the YAML file that holds them."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from fnmatch import fnmatchcase
 from functools import cached_property
 from os import PathLike
 from pathlib import Path
-from typing import Any, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import yaml
 from pydantic import Field, model_validator
@@ -30,6 +30,9 @@ EMERGING = "sequence.emerging"
 EMERGING_PREFIX = "emerging: "
 WHOLE_PLANT = "(all)"
 
+RecallWeight = Annotated[float, Field(ge=0.01, le=100)]
+Budget = Annotated[float, Field(ge=0)]
+
 
 class Target(Section):
     """An event to warn of, at most `horizon` and at least `lead` ahead. One after `quiet` without any is an onset.
@@ -41,15 +44,8 @@ class Target(Section):
     horizon: Duration
     lead: Duration = 0
     quiet: Duration
-    recall_weight: float | None = Field(default=None, ge=0.01, le=100)
-    false_alarms_a_day: float | None = Field(default=None, ge=0)
-
-    @classmethod
-    def of(cls, event: str, horizon: int, lead: int | None, quiet: int | None, **aims: float | None) -> Self:
-        """A target to learn for. By default it has a short lead: a warning at the instant of the onset is of no use."""
-        lead = min(SECOND, round_down(horizon // 100)) if lead is None else lead
-        spans = {"horizon": horizon, "lead": lead, "quiet": horizon if quiet is None else quiet}
-        return cls.parse({"event": event} | {key: format_duration(span) for key, span in spans.items()} | aims)
+    recall_weight: RecallWeight | None = None
+    false_alarms_a_day: Budget | None = None
 
     @model_validator(mode="before")
     @classmethod
@@ -63,6 +59,27 @@ class Target(Section):
         if self.lead > self.horizon:
             raise InputError("`lead` is longer than `horizon`, so no warning could be of use.")
         return self
+
+
+class Wish(Section):
+    """A target to learn for, in which anything but the event may be left open."""
+
+    event: Name
+    horizon: Duration | None = None
+    lead: Duration | None = None
+    quiet: Duration | None = None
+    recall_weight: RecallWeight | None = None
+    false_alarms_a_day: Budget | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_a_name(cls, given: Any) -> Any:
+        return {"event": given} if isinstance(given, str) else given
+
+    def with_horizon(self, horizon: int) -> Target:
+        """By default it has a short lead: a warning at the instant of the onset is of no use."""
+        spans = {"horizon": horizon, "lead": min(SECOND, round_down(horizon // 100))}
+        return Target.parse({key: format_duration(span) for key, span in spans.items()} | self.to_plain())
 
 
 class Model(Section):
@@ -232,3 +249,10 @@ class Model(Section):
                 "that patterns, signals and targets look back."
             )
         return self
+
+
+class Learned(NamedTuple):
+    """The patterns learned for all targets, and for each target the time up to which they were fitted."""
+
+    model: Model
+    fitted_until: Mapping[str, int]

@@ -11,12 +11,12 @@ from forewarn.agenda import Agenda, Clock
 from forewarn.arrays import Ints, State, places_in, widened
 from forewarn.durations import NEVER
 from forewarn.entities import Entities
-from forewarn.observations.rows import TIME, select_readings
+from forewarn.observations.rows import ENTITY, TIME, select_readings
 from forewarn.patterns.conditions import Conditions
-from forewarn.patterns.plan import KEPT_COUNT, RULE, Plan
+from forewarn.patterns.plan import EVIDENCE, KEPT_COUNT, KEPT_FOR, KEPT_IN_RUN, RULE, Plan
 from forewarn.patterns.routing import Router
 from forewarn.patterns.search import Search, find_occurrences
-from forewarn.patterns.tracks import VALUES, Tracks, select_tracks
+from forewarn.patterns.tracks import MARK, VALUES, Tracks, overlaid, select_tracks
 
 
 class Recogniser:
@@ -28,6 +28,8 @@ class Recogniser:
         self._entities = entities
         self._waiting = Agenda(plan.match_width)
         self._tracked_from = np.full(len(plan.symbols), NEVER)
+        # By symbol: whether the model may need events of it that were not kept.
+        self.lacking = np.ones(len(plan.symbols), np.bool_)
         self._use(Tracks.empty(plan.retention(), len(plan.readings)))
 
     @property
@@ -78,6 +80,8 @@ class Recogniser:
             "tracks": self._tracks.state(self._entities.decided),
             "symbols": self._plan.symbol_meanings(),
             "counted": self._tracks.retention[:, KEPT_COUNT].copy(),
+            "kept": self._tracks.retention[:, [KEPT_FOR, KEPT_IN_RUN]],
+            "waits": [self._plan.occurrence_meaning(pattern) for pattern in self._plan.patterns if pattern.wait],
             "tracked_from": self._tracked_from.copy(),
             "readings": self._plan.readings,
             "waiting": waiting,
@@ -101,6 +105,39 @@ class Recogniser:
         waiting = widened(state["waiting"], self._plan.match_width)
         waiting[:, RULE] = places_in(state["waiting_patterns"], meanings)[waiting[:, RULE]]
         self._waiting.add(waiting[waiting[:, RULE] >= 0])
+
+        # A snapshot from before these two keys is taken to have kept enough.
+        if "kept" in state:
+            complete[complete] = (
+                state["kept"][complete] >= retention[symbol[complete]][:, [KEPT_FOR, KEPT_IN_RUN]]
+            ).all(axis=1)
+        self.lacking[symbol[complete]] = not {*self._plan.readings} <= {*state["readings"]}
+        for rule, meaning in enumerate(meanings):
+            if meaning and meaning not in state.get("waits", meanings):
+                self.lacking[self._plan.rules.symbols[rule, 0]] = True
+
+    def adopt(self, other: "Recogniser", entities: Ints, events: Ints, since: int) -> None:
+        """`entities` and `events` turn the other's codes into these. It has seen everything from `since` on."""
+        theirs = other._tracks.state(other._entities.decided)
+        theirs["entities"] = entities[theirs["entities"]]
+        theirs = select_tracks(theirs, self.lacking[theirs["symbols"]] & (theirs["entities"] >= 0))
+        marks = theirs["events"][:, MARK]
+        marks += events[marks & 0xFFFF].clip(0) - (marks & 0xFFFF)
+        self._use(Tracks.of(overlaid(self._tracks.state(self._entities.decided), theirs), self._tracks.retention))
+        self._tracked_from = np.maximum(self._tracked_from, self._entities.first_observation)
+        self._tracked_from[self.lacking] = self._tracked_from[self.lacking].clip(max=since)
+        self._entities.first_observation = min(self._entities.first_observation, since)
+
+        waiting = other._waiting.rows()
+        waiting[:, ENTITY], waiting[:, EVIDENCE + 1 :: 2] = (
+            entities[waiting[:, ENTITY]],
+            events[waiting[:, EVIDENCE + 1 :: 2]],
+        )
+        is_wanted = self.lacking[self._plan.rules.symbols[waiting[:, RULE], 0]] & (waiting[:, ENTITY] >= 0)
+        waiting = np.concatenate([self._waiting.rows(), waiting[is_wanted]])
+        self._waiting = Agenda(self._plan.match_width)
+        self._waiting.add(waiting[np.unique(waiting[:, :EVIDENCE], axis=0, return_index=True)[1]])
+        self.lacking[:] = False
 
     def _use(self, tracks: Tracks) -> None:
         self._tracks, self._search = tracks, Search.over(tracks.arena)

@@ -11,9 +11,10 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from forewarn.arrays import Bools, Ints, State, aligned_zeros, offsets, ranges
-from forewarn.durations import NEVER
+from forewarn.durations import FOREVER, NEVER
 from forewarn.hashtable import EMPTY, KEY, build_table, home, locate, rows_of
 from forewarn.jit import AHEAD, kernel, prefetch
+from forewarn.moments import Moments
 from forewarn.observations.rows import READINGS, TIME
 from forewarn.patterns.plan import KEPT_COUNT, KEPT_FOR, KEPT_IN_RUN, KEPT_UNTIL
 
@@ -86,6 +87,19 @@ class Tracks(NamedTuple):
 def select_tracks(state: State, kept: Bools) -> State:
     events = state["events"].compress(np.repeat(kept, state["sizes"]), axis=0)
     return {name: state[name][kept] for name in ("entities", "symbols", "sizes")} | {"events": events}
+
+
+def overlaid(under: State, over: State) -> State:
+    """The tracks of both. For the stretch of time that a track of `over` spans, its events replace those of `under`."""
+    under_key, over_key = ((each["entities"] << 32 | each["symbols"]).repeat(each["sizes"]) for each in (under, over))
+    spans = Moments.ordered(over_key, over["events"][:, TIME])
+    order = np.argsort(under_key, kind="stable")
+    own = Moments(under_key[order], under["events"][order, TIME])
+    kept = order[(spans.last_until(own) == NEVER) | (spans.first_from(own) == FOREVER)]
+    keys, events = np.concatenate([under_key[kept], over_key]), np.concatenate([under["events"][kept], over["events"]])
+    tracks, sizes = np.unique(keys, return_counts=True)
+    events = events[np.lexsort((events[:, MARK], events[:, TIME], keys))]
+    return {"entities": tracks >> 32, "symbols": tracks & 0xFFFFFFFF, "sizes": sizes, "events": events}
 
 
 @kernel

@@ -15,6 +15,7 @@ from forewarn.arrays import Ints, State
 from forewarn.durations import FOREVER, NEVER
 from forewarn.observations.batch import NO_EVENT
 from forewarn.observations.rows import ENTITY, EVENT, READINGS, TIME
+from forewarn.observations.times import format_time
 from forewarn.sequences.emerging import FEWEST_SEQUENCES, Rise, find_rises
 from forewarn.sequences.miner import Miner
 from forewarn.sequences.recent_rows import RecentRows
@@ -172,3 +173,7 @@ class Window:
                 self.emerged += 1
                 new.append(emergence)
         return new
+
+
+def shown(emergence: State) -> State:
+    return emergence | {key: format_time(emergence[key]) for key in ("since", "last_seen")}

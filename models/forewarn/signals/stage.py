@@ -25,6 +25,7 @@ class Signals:
     def __init__(self, signals: Sequence[Signal], readings: Sequence[str], carried: int) -> None:
         self.events = [event for signal in signals for event in signal.events]
         self.next_due = FOREVER
+        self.lacking = np.ones(len(signals), np.bool_)  # By signal: whether it has started afresh.
         self._signals, self._program = signals, Program.of(signals, readings)
         self._shifts = [(place, signal.shift.size) for place, signal in enumerate(signals) if signal.shift]
         self._has_timers = any(signal.timer for signal in signals)
@@ -34,9 +35,7 @@ class Signals:
 
     def advance(self, rows: Ints, clock: Clock) -> Ints:
         """Take engine rows. Return the events up to the clock, in no order, coded by their places in `events`."""
-        if (entities := int(rows[:, ENTITY].max(initial=-1)) + 1) > len(self._bench.due):
-            memory, due = grown(self._bench.memory, entities, np.nan), grown(self._bench.due, entities, FOREVER)
-            self._bench = self._bench._replace(memory=memory, due=due)
+        self._make_room(rows[:, ENTITY])
         due = self._bench.due
         parts = self._run(partial(run_signals, self._program, self._bench, rows, rows.view(np.float64)), len(rows))
         if self._has_timers:
@@ -70,9 +69,23 @@ class Signals:
         memory = np.full((entities.max(initial=-1) + 1, starts[-1]), np.nan)
         for old, new in enumerate(places.tolist()):
             if new >= 0:
+                self.lacking[new] = False
                 memory[entities, starts[new] : starts[new + 1]] = state["memory"][:, saved[old] : saved[old + 1]]
         # The next step works out when each is really due.
         self._bench, self.next_due = self._bench._replace(memory=memory, due=np.full(len(memory), NEVER)), NEVER
+
+    def adopt(self, other: "Signals", entities: Ints) -> None:
+        """Take the memory of the signals that started afresh. `entities` turns the other's codes into these."""
+        theirs = np.flatnonzero(entities[: len(other._bench.due)] >= 0)
+        columns = np.flatnonzero(self.lacking.repeat(np.diff(self._program.layout[:, MEMORY])))
+        self._make_room(entities)
+        self._bench.memory[np.ix_(entities[theirs], columns)] = other._bench.memory[np.ix_(theirs, columns)]
+        self._bench.due[:], self.next_due, self.lacking[:] = NEVER, NEVER, False
+
+    def _make_room(self, entities: Ints) -> None:
+        if (count := int(entities.max(initial=-1)) + 1) > len(self._bench.due):
+            memory, due = grown(self._bench.memory, count, np.nan), grown(self._bench.due, count, FOREVER)
+            self._bench = self._bench._replace(memory=memory, due=due)
 
     def _run(self, kernel: Callable[[int], int], total: int) -> list[Ints]:
         parts, done = [], 0

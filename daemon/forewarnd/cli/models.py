@@ -1,0 +1,152 @@
+"""`forewarn models`, and `forewarn import`: what a daemon has learned, and what it learns from."""
+
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from forewarn.errors import InputError
+from forewarnd.cli.options import Files, Json, Readings, chosen_readings, with_columns
+from forewarnd.cli.output import describe_model, print_json, print_table, printable
+from forewarnd.cli.running import ConfigFile
+
+if TYPE_CHECKING:
+    from forewarnd.remining.versions import Versions
+
+app = typer.Typer(no_args_is_help=True, help="The models that a daemon has learned. It follows changes by itself.")
+
+
+def _version(text: str) -> Any:
+    return typer.Argument(help=text, show_default=False)
+
+
+@app.command("list")
+def list_versions(path: ConfigFile, as_json: Json = False) -> None:
+    """Every version, with why it was learned and how it compared."""
+    index = _versions_of(path).index()
+    rows = index.rows()
+    if not rows:
+        _tell("Nothing has been learned yet.")
+    if as_json:
+        print_json(rows)
+    else:
+        print_table([row | {"notes": " ".join(row["notes"])} for row in rows])
+    if index.is_held:
+        _tell("Since a rollback, new versions wait for `forewarn models promote`.")
+
+
+@app.command()
+def show(
+    path: ConfigFile, version: Annotated[int | None, _version("Default: the active one.")] = None, as_json: Json = False
+) -> None:
+    """A version, as a model file."""
+    versions = _versions_of(path)
+    index = versions.index()
+    if version is None and not index.active and index.versions:
+        raise InputError(f"No version is active. Name one, from 1 to {len(index.versions)}.")
+    model = versions.load(index.find((index.active or 1) if version is None else version).version).model
+    if as_json:
+        print_json([pattern.to_plain() for pattern in model.patterns])
+    else:
+        print(model.to_yaml(), end="")
+        print(describe_model(model), file=sys.stderr)
+
+
+@app.command()
+def diff(
+    path: ConfigFile,
+    old: Annotated[
+        int | None, _version("Default: the active one or, if that is the latest, the one before it.")
+    ] = None,
+    new: Annotated[int | None, _version("Default: the latest.")] = None,
+    as_json: Json = False,
+) -> None:
+    """The patterns that were added, removed or changed between two versions. 0 stands for nothing learned."""
+    from forewarn.patterns.wording import describe_pattern
+
+    versions = _versions_of(path)
+    index = versions.index()
+    new = index.find(len(index.versions) or 1).version if new is None else new
+    old = next(each for each in [0, *index.promoted][::-1] if each != new or not each) if old is None else old
+    before, after = (
+        {pattern.name: describe_pattern(pattern) for pattern in versions.load(number).model.patterns}
+        for number in (old, new)
+    )
+    rows = [
+        {"pattern": name, "old": before.get(name), "new": after.get(name)}
+        for name in before | after
+        if before.get(name) != after.get(name)
+    ]
+    _tell(f"From version {old} to {new}: {len(rows) or 'no'} difference{'s' * (len(rows) != 1)}.")
+    if as_json:
+        print_json(rows)
+    for row in rows if not as_json else ():
+        sides = (f"  {sign} {row[key]}" for sign, key in (("-", "old"), ("+", "new")) if row[key])
+        print(*map(printable, (str(row["pattern"]), *sides)), sep="\n")
+
+
+@app.command()
+def promote(path: ConfigFile, version: Annotated[int | None, _version("Default: the latest.")] = None) -> None:
+    """Make a version the active one."""
+    _tell(f"Version {_versions_of(path).promote(version)} is active.")
+
+
+@app.command()
+def rollback(path: ConfigFile) -> None:
+    """Go back to the version that was active before. New ones then wait, until you next promote."""
+    active = _versions_of(path).roll_back()
+    _tell(f"{f'Version {active}' if active else 'No learned version'} is active. New ones wait for `models promote`.")
+
+
+@app.command()
+def remine(path: ConfigFile) -> None:
+    """Ask the daemon to learn again now."""
+    from forewarnd.config import Config
+
+    config = Config.load(path)
+    if not (config.remine.enabled and config.history.enabled and config.wishes(config.load_model())):
+        raise InputError(
+            f"{path}: this daemon does not re-mine. That takes `targets`, and `history` and `remine` enabled."
+        )
+    _versions_of(path).request_remine()
+    _tell("The daemon will re-mine now, or when it next starts. Its log and `models list` will show the outcome.")
+
+
+@with_columns
+def import_files(
+    files: Files,
+    path: Annotated[Path, typer.Option("--config", metavar="CONFIG", help="The daemon's configuration file.")],
+    reading: Readings = None,
+    **columns: Any,
+) -> None:
+    """Add old exports to a daemon's history. Rows that it already has are skipped."""
+    import time
+
+    from forewarn.api.inputs import read_with_readings
+    from forewarn.observations.times import format_time
+    from forewarnd.config import Config
+    from forewarnd.history.writing import import_log
+
+    config = Config.load(path)
+    if not config.history.enabled:
+        raise InputError(f"{path}: `history` is not enabled.")
+    given: Any = columns | {"timezone": columns["timezone"] or config.timezone}
+    log = read_with_readings(files, given, config.load_model(), chosen_readings(reading))
+    if len(log) and log.time[-1] > time.time_ns() // 1000 + config.max_ahead:
+        raise InputError(f"The input goes up to {format_time(log.time[-1])}, which is in the future. Check --timezone.")
+    added = import_log(log, config.history_folder)
+    _tell(f"Added {added:,} observations to {config.history_folder}. It had {len(log) - added:,} already.")
+    if len(log) and log.time[-1] - log.time[0] > config.history.keep:
+        _tell("They span more than `history.keep`, so of the oldest only what comes before an onset will stay.")
+
+
+def _versions_of(path: Path) -> "Versions":
+    from forewarnd.config import Config
+    from forewarnd.remining.versions import Versions
+
+    return Versions(Config.load(path).state)
+
+
+def _tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)

@@ -1,0 +1,1 @@
+"""Every observation, kept in Parquet by day: recording, importing, compaction and retention."""

@@ -1,0 +1,65 @@
+"""Write a log into a folder of history, a file for each day."""
+
+import hashlib
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+from pyarrow import parquet
+
+from forewarn.durations import DAY
+from forewarn.observations.batch import Batch
+from forewarn.observations.history import Part, list_parts, part_path, read_part, schema_with, table_of
+from forewarnd.durable import replacing, sync_folder
+
+_ROWS_IN_A_GROUP = 250_000
+
+
+def write_tables(path: Path, tables: Iterable[pa.Table], readings: Iterable[str]) -> None:
+    """With a column for each of `readings`. The caller syncs the folder."""
+    schema, held = schema_with(readings), list[pa.Table]()
+    with replacing(path, syncs_folder=False) as file, parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+
+        def flush() -> None:
+            writer.write_table(pa.concat_tables([schema.empty_table(), *held], promote_options="default").cast(schema))
+            held.clear()
+
+        for table in tables:
+            held.append(table)
+            if sum(map(len, held)) >= _ROWS_IN_A_GROUP:
+                flush()
+        if held:
+            flush()
+
+
+def by_day(log: Batch) -> Iterator[tuple[int, Batch]]:
+    log = log.in_time_order()
+    days, starts = np.unique(log.time // DAY, return_index=True)
+    for day, start, end in zip(days.tolist(), starts, [*starts[1:], len(log)], strict=False):
+        yield day, log[start:end]
+
+
+def not_in(batch: Batch, parts: Sequence[Part]) -> Batch:
+    """Without the rows that those files have: of n with one time, entity and event, as many as they have too."""
+    if not parts:
+        return batch
+    both = Batch.concatenate([batch, *(read_part(part.path, ()) for part in parts)])
+    rows = pd.DataFrame({"time": both.time, "entity": both.entity, "event": both.event})
+    rows["repeat"] = rows.groupby(["time", "entity", "event", np.arange(len(both)) < len(batch)]).cumcount()
+    return batch[~rows.duplicated(keep=False).to_numpy()[: len(batch)]]
+
+
+def import_log(log: Batch, folder: Path) -> int:
+    """Add the rows that history lacks, and return their number. A running daemon does not mind."""
+    folder.mkdir(parents=True, exist_ok=True)
+    parts, added = list_parts(folder)[0], 0
+    for day, rows in by_day(log):
+        own = [part for part in parts if part.day == day]
+        if len(new := not_in(rows, own)):
+            label = f"import-{hashlib.sha256(new.time.tobytes() + repr(own).encode()).hexdigest()[:10]}"
+            write_tables(part_path(folder, day, label), [table := table_of(new)], table.column_names[3:])
+            added += len(new)
+    sync_folder(folder)
+    return added

@@ -1,0 +1,106 @@
+"""Decide when to re-mine, and keep what comes of it."""
+
+import asyncio
+import logging
+import time
+from collections import Counter
+from collections.abc import Awaitable, Callable
+from pathlib import Path
+
+from forewarn.arrays import State
+from forewarn.durations import NEVER, SECOND
+from forewarn.errors import InputError
+from forewarn.patterns.model import Learned, Model, Wish
+from forewarnd.config import Remine
+from forewarnd.remining.job import Job
+from forewarnd.remining.process import Failure, run_apart
+from forewarnd.remining.versions import Versions
+
+OUTCOMES = ("promoted", "waiting", "unchanged", "failed", "timed_out", "out_of_memory")
+
+_log = logging.getLogger(__name__)
+
+
+class Reminer:
+    """`last` is plain data about the latest run. `drift` says what has drifted since it began, if anything."""
+
+    def __init__(self, settings: Remine, versions: Versions, history: Path, state: State | None) -> None:
+        self.outcomes = Counter[str]()
+        self.last: State = state["last"] if state else {}
+        self.drift: str | None = state["drift"] if state else None
+        self.running: asyncio.Task[None] | None = None
+        self._settings, self._versions, self._history = settings, versions, history
+
+    def state(self) -> State:
+        return {"last": self.last, "drift": self.drift}
+
+    def reason_to_run(self, now: int, committed: int, is_caught_up: bool) -> str | None:
+        """`now` is the event time, and `committed` grows with history."""
+        if self.running:
+            return None
+        if self._versions.request_file.exists():
+            return "request"
+        if not self.last:
+            return "first run" if is_caught_up else None
+        # It rests for as long as it ran, so that a backlog or a restless plant cannot keep a core busy.
+        wall, every = time.time(), self._settings.every
+        if wall - self.last["ended"] < self.last["ended"] - self.last["began"] or committed == self.last["history"]:
+            return None
+        is_due = (wall - self.last["began"]) * SECOND >= every or (is_caught_up and now - self.last["clock"] >= every)
+        return f"drift in {self.drift}" if self.drift else "schedule" if is_due else None
+
+    def start(
+        self, reason: str, wishes: list[Wish], given: Model, flush: Callable[[], Awaitable[tuple[int, int]]]
+    ) -> None:
+        """`flush` writes history out, and returns the event time and `committed`."""
+        self._versions.request_file.unlink(missing_ok=True)
+        self.running = asyncio.create_task(self._run(reason, wishes, given, flush))
+
+    async def stop(self) -> None:
+        if running := self.running:
+            running.cancel()
+            await asyncio.wait([running])
+
+    async def _run(
+        self, reason: str, wishes: list[Wish], given: Model, flush: Callable[[], Awaitable[tuple[int, int]]]
+    ) -> None:
+        began, clock, committed, self.drift = time.time(), NEVER, 0, None
+        try:
+            clock, committed = await flush()
+            outcome, notes = await self._remine(reason, wishes, given)
+        except Failure as failure:
+            outcome, notes = failure.args[0], [failure.args[1]]
+        except (OSError, InputError, ValueError) as error:
+            outcome, notes = "failed", [str(error)]
+        finally:
+            self.running = None
+        self.outcomes[outcome] += 1
+        has_failed = outcome in OUTCOMES[3:]
+        told = {"reason": reason, "outcome": outcome, "notes": notes}
+        self.last = told | {
+            "began": began,
+            "ended": time.time(),
+            "clock": clock,
+            "history": -1 if has_failed else committed,
+        }
+        (_log.error if has_failed else _log.info)("re-mining has ended", extra=told)
+
+    async def _remine(self, reason: str, wishes: list[Wish], given: Model) -> tuple[str, list[str]]:
+        index = self._versions.index()
+        # While one waits for a person, another is worth keeping only if it is better still.
+        holder = self._versions.load(index.waiting or index.active)
+        job = Job(
+            history=self._history,
+            wishes=[wish.to_plain() for wish in wishes],
+            given=given.to_plain(),
+            learned=holder.model.to_plain(),
+            fitted_until=dict(holder.fitted_until),
+            memory=self._settings.memory,
+        )
+        result = await run_apart(job, self._settings.timeout / SECOND)
+        if result.learned is None:
+            return "unchanged", result.notes
+        replaces = None if self._settings.approval or index.waiting else index.active
+        learned = Learned(Model.parse(result.learned), result.fitted_until)
+        index = await asyncio.to_thread(self._versions.add, learned, reason, result.notes, replaces)
+        return "waiting" if index.waiting else "promoted", result.notes

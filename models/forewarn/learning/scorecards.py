@@ -1,0 +1,91 @@
+"""How the warnings have done so far, for each target and each pattern, and whether that is changing for the worse."""
+
+from collections import defaultdict
+from dataclasses import asdict, dataclass, field
+from typing import Any
+
+import numpy as np
+
+from forewarn.arrays import State
+from forewarn.learning.drift import Outcomes
+from forewarn.observations.times import parse_time
+from forewarn.patterns.lines import Line, Outcome
+from forewarn.patterns.model import Model
+
+_NOTICES_KEPT = 500
+
+
+@dataclass
+class Card:
+    """Of the alerts that have ended. `notices` are the latest hits', in seconds."""
+
+    hits: int = 0
+    false_alarms: int = 0
+    misses: int = 0
+    notices: list[float] = field(default_factory=list)
+
+    def figures(self, of_a_target: bool) -> dict[str, Any]:
+        leads = np.quantile(self.notices, [0.1, 0.5, 0.9]).tolist() if self.notices else [None] * 3
+        figures = {
+            "hits": self.hits,
+            "false_alarms": self.false_alarms,
+            "precision": _share(self.hits, self.false_alarms),
+        }
+        if of_a_target:
+            f1 = _share(2 * self.hits, self.false_alarms + self.misses)
+            figures |= {"misses": self.misses, "recall": _share(self.hits, self.misses), "f1": f1}
+        return figures | dict(zip(("lead_p10_seconds", "lead_median_seconds", "lead_p90_seconds"), leads, strict=True))
+
+
+class Scorecards:
+    """A hit counts for the pattern that opened its alert. Cards are kept by name, so they outlive a change of model."""
+
+    def __init__(self) -> None:
+        self.targets = defaultdict[str, Card](Card)
+        self.patterns = defaultdict[str, Card](Card)
+        self.outcomes = Outcomes()
+
+    def take(self, outcome: Outcome, lines: list[Line]) -> None:
+        """`lines` are the outcome's."""
+        hits = set()
+        for line in lines:
+            if line["target"] is None or line["status"] == "firing":
+                continue
+            for card in (self.targets[line["target"]], self.patterns[line["pattern"]]):
+                card.hits += line["hit"]
+                card.false_alarms += not line["hit"]
+                if line["hit"]:
+                    card.notices.append(line["notice_seconds"])
+                    del card.notices[:-_NOTICES_KEPT]
+            self.outcomes.add(f"the precision of {line['pattern']}", line["hit"])
+            if line["hit"]:
+                hits.add((line["target"], line["entity"], parse_time(line["time"])))
+        for onset in outcome.onsets():
+            self.targets[onset[0]].misses += onset not in hits
+            self.outcomes.add(f"the recall of {onset[0]}", onset in hits)
+
+    def figures(self, model: Model) -> dict[str, list[dict[str, Any]]]:
+        """For the model's targets, and its patterns that predict one."""
+        predicting = [(each.name, each.predicts.event) for each in model.patterns if each.predicts]
+        return {
+            "targets": [{"target": name} | self.targets[name].figures(True) for name in model.all_targets],
+            "patterns": [
+                {"pattern": name, "target": target} | self.patterns[name].figures(False) for name, target in predicting
+            ],
+        }
+
+    def state(self) -> State:
+        # As pairs, because a user's name must not be taken for a key of the snapshot's own.
+        cards = {"targets": self.targets, "patterns": self.patterns}
+        return {kind: [(name, asdict(card)) for name, card in own.items()] for kind, own in cards.items()} | {
+            "outcomes": self.outcomes.state()
+        }
+
+    def restore(self, state: State) -> None:
+        self.targets.update((name, Card(**card)) for name, card in state["targets"])
+        self.patterns.update((name, Card(**card)) for name, card in state["patterns"])
+        self.outcomes.restore(state["outcomes"])
+
+
+def _share(some: int, others: int) -> float | None:
+    return some / (some + others) if some + others else None

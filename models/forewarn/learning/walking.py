@@ -1,0 +1,55 @@
+"""Replay the daemon's whole loop: warn, notice drift, learn again, and swap in what proves better."""
+
+import logging
+from collections.abc import Iterator
+
+import numpy as np
+
+from forewarn.engine import Engine
+from forewarn.learning.challenge import challenge
+from forewarn.learning.drift import Successions
+from forewarn.learning.scorecards import Scorecards
+from forewarn.observations.batch import Batch
+from forewarn.observations.times import format_time
+from forewarn.patterns.combining import combine, only
+from forewarn.patterns.lines import Outcome
+from forewarn.patterns.model import Learned, Model, Wish
+from forewarn.replaying import drive, up_to
+from forewarn.swapping import look_back_of, swapped, understudy
+from forewarn.threads import Progress
+
+_SCHEDULED = 10
+_LOOKS_FOR_DRIFT = 200
+
+_log = logging.getLogger(__name__)
+
+
+def walk_forward(
+    log: Batch, model: Model, start: int, end: int, every: int | None, progress: Progress
+) -> Iterator[Outcome]:
+    """The model's patterns that have a `record` count as learned before `start`, and may be replaced. The rest stay."""
+    given, every = only(model, lambda pattern: not pattern.record), every or max((end - start) // _SCHEDULED, 1)
+    active = Learned(only(model, lambda pattern: bool(pattern.record)), dict.fromkeys(model.all_targets, start - 1))
+    wishes = [Wish.parse(target.to_plain()) for target in model.targets]
+    engine, cards, successions, due = (
+        Engine(model),
+        Scorecards(),
+        Successions(),
+        start + every * bool(active.model.patterns),
+    )
+    stops = np.union1d(np.linspace(start, end, _LOOKS_FOR_DRIFT).astype(np.int64), np.arange(start, end, every))
+    for done, stop in enumerate([*stops[stops < end].tolist(), end]):
+        progress("walking forward", done, len(stops))
+        for outcome in drive(engine, log[np.searchsorted(log.time, engine.now, side="right") :], stop):
+            cards.take(outcome, outcome.alert_lines())
+            yield outcome
+        has_drifted = bool(cards.outcomes.fallen()) | successions.have_changed(engine.transitions)
+        if stop == end or not (has_drifted or stop >= due) or not len(past := up_to(log, stop)):
+            continue
+        due, (better, notes) = stop + every, challenge(past, wishes, given, active)
+        if better:
+            _log.info(f"Promoted at {format_time(stop)}. {' '.join(notes)}")
+            active, combined = better, combine(given, [better.model])
+            since = max(stop - look_back_of(combined), int(log.time[0]))
+            engine = swapped(engine, understudy(combined, [past[past.time >= since]], since, stop))
+            cards.outcomes.clear()

@@ -1,0 +1,40 @@
+"""Several models as one, and a model's patterns apart."""
+
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from forewarn.patterns.language import Pattern
+from forewarn.patterns.model import Model
+from forewarn.patterns.wording import distinct_name
+
+
+def combine(first: Model, others: Iterable[Model]) -> Model:
+    """`first` gives the settings, and wins where two define a target or a signal. A taken name gets a number."""
+    content = first.to_plain()
+    groups, events = {name: list(members) for name, members in first.groups.items()}, set(first.signal_of)
+    targets = {target.event: target.to_plain() for target in first.targets}
+    patterns: dict[str, dict[str, Any]] = {pattern.name: pattern.to_plain() for pattern in first.patterns}
+    signals, longest = list(first.signals), first.forget_after
+    for model in others:
+        for name, members in model.groups.items():
+            groups[name] = list(dict.fromkeys((*groups.get(name, ()), *members)))
+        targets = {target.event: target.to_plain() for target in model.targets} | targets
+        signals += [signal for signal in model.signals if events.isdisjoint(signal.events)]
+        events.update(model.signal_of)
+        for pattern in model.patterns:
+            name = distinct_name(pattern.name, patterns)
+            patterns[name] = pattern.to_plain() | {"name": name}
+        longest = max(longest, model.longest_span)
+    if longest > first.forget_after:
+        content.pop("forget", None)
+    content |= {"groups": groups, "targets": list(targets.values()), "patterns": list(patterns.values())}
+    return Model.parse(content | {"signals": [signal.to_plain() for signal in signals]})
+
+
+def only(model: Model, is_kept: Callable[[Pattern], bool]) -> Model:
+    """With those of its patterns, and without the signals that only the others use."""
+    kept = [pattern for pattern in model.patterns if is_kept(pattern)]
+    used, was_used = ({name for each in some for name in each.events} for some in (kept, model.patterns))
+    signals = [each for each in model.signals if used.intersection(each.events) or was_used.isdisjoint(each.events)]
+    plain = {"patterns": [each.to_plain() for each in kept], "signals": [each.to_plain() for each in signals]}
+    return Model.parse(model.to_plain() | plain)
