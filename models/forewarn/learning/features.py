@@ -40,7 +40,7 @@ class Condition(NamedTuple):
 def ladder_for(target: Target, span: int) -> Ints:
     """The durations that waits and counts may use: readable, about 15% apart, and inside half the log's span."""
     shortest = max(target.horizon // 1000, 1)
-    longest = max(min(span // 2, 200 * target.horizon), target.horizon, shortest)
+    longest = max(span // 2, target.horizon, shortest)
     steps = np.geomspace(shortest, longest, min(int(np.log(longest / shortest) / np.log(1.15)) + 1, _LADDER - 4))
     return np.unique([*(round_up(int(step)) for step in steps), max(target.quiet, 1), max(target.horizon, 1)])
 
