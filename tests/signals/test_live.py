@@ -164,6 +164,12 @@ def test_shifts_are_found_at_any_scale_and_steady_noise_is_quiet(scale):
     assert 101_000 <= down < 101_020
 
 
+def test_a_slow_reading_shifts_when_it_jumps():
+    values = np.convolve(np.random.default_rng(0).normal(size=2_100), 0.9 ** np.arange(101), "valid")
+    values[1_000:] += 10 * values.std()
+    assert shifts_in(values) == [(pytest.approx(1_010, abs=10), "v shifted up")]
+
+
 def test_a_constant_reading_shifts_when_it_steps():
     assert shifts_in(np.repeat([5.0, 6.0], 200)) == [(pytest.approx(205, abs=5), "v shifted up")]
 
