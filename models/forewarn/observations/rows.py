@@ -40,7 +40,8 @@ def rank_events(names: Sequence[str]) -> Ints:
 def order_ties(rows: Ints, event_rank: Ints) -> Ints:
     """Put simultaneous rows in an order that does not depend on their order of arrival. `rows` are in time order."""
     later = rows[1:, TIME] != rows[:-1, TIME]
-    if later.all():
+    # A logger that scans its machines in turn has ties, but already in order.
+    if later.all() or (later | (rows[1:, ENTITY] > rows[:-1, ENTITY])).all():
         return rows
     instant = np.concatenate(([0], np.cumsum(later)))
     key = instant << 36 | rows[:, ENTITY] << 16 | event_rank[rows[:, EVENT]]

@@ -16,7 +16,7 @@ from forewarn.signals.program import FIRST_EVENT, MEMORY, OWN, Program
 from forewarn.signals.shifts import SHIFT_MEMORY, find_shifts
 
 _EVENTS_AT_ONCE = 1 << 14
-_CELLS_AT_ONCE = 1 << 20
+_CELLS_AT_ONCE = 1 << 18  # Few enough to stay in the processor's cache.
 
 
 class Signals:
@@ -105,7 +105,7 @@ def derive(log: Batch, signals: Sequence[Signal]) -> Batch:
     readings = list(dict.fromkeys(name for signal in signals for name in signal.readings))
     stage, parts, start = Signals(signals, readings, 0), [np.empty((0, READINGS), np.int64)], 0
     while start < len(log) and signals:
-        last = int(log.time[min(start + _CELLS_AT_ONCE // len(readings), len(log) - 1)])
+        last = int(log.time[min(start + _CELLS_AT_ONCE // (READINGS + len(readings)), len(log) - 1)])
         some = log[start : (start := int(np.searchsorted(log.time, last, side="right")))]
         rows = order_ties(rows_of_batch(some, some.entity, some.event, readings), rank_events(log.events))
         parts.append(stage.advance(rows, Clock(last)))
