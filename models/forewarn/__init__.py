@@ -10,6 +10,7 @@ if TYPE_CHECKING:
     from forewarn.api.classifying import classify, watch_runs
     from forewarn.api.factors import mine_factors, mine_influence
     from forewarn.api.mining import mine_relations, mine_sequences, mine_signatures
+    from forewarn.api.signals import mine_signals
     from forewarn.api.structure import mine_structure
     from forewarn.api.warning import backtest, explain, learn, replay
     from forewarn.patterns.model import Model
@@ -26,6 +27,7 @@ __all__ = [
     "mine_influence",
     "mine_relations",
     "mine_sequences",
+    "mine_signals",
     "mine_signatures",
     "mine_structure",
     "replay",
@@ -35,6 +37,7 @@ __all__ = [
 _HOMES = {
     "Model": "patterns.model",
     "mine_chronicles": "api.chronicles",
+    "mine_signals": "api.signals",
     "mine_structure": "api.structure",
     **dict.fromkeys(("mine_factors", "mine_influence"), "api.factors"),
     **dict.fromkeys(("classify", "watch_runs"), "api.classifying"),

@@ -5,6 +5,7 @@ import pytest
 import forewarn
 from benchmarks.factors import MOVEMENTS, NOISES, PLANTED, damaged, independent, named, planted, table
 from forewarn.durations import HOUR
+from forewarn.factors.samples import Samples
 from forewarn.factors.warning import fit_slope, predisposing_readings
 from forewarn.moments import Moments
 from forewarn.observations.columns import Layout
@@ -139,7 +140,7 @@ def test_the_command(random, tmp_path):
 def test_a_fitted_slope_signal_sees_kinks_and_not_noise(random, scale):
     zigzag = np.abs(np.arange(5_000) % 1_000 - 500.0) + random.normal(0, 0.05, (1, 5_000))
     log = read_frame(table({"x": zigzag * scale}), Layout(readings=("x",)))
-    assert (derive(log, [fit_slope(log, "x")]).time // HOUR).tolist() == list(range(501, 5_000, 500))
+    assert (derive(log, [fit_slope(Samples(log), "x")]).time // HOUR).tolist() == list(range(501, 5_000, 500))
 
 
 def test_a_learner_gets_the_signals_that_fire_before_onsets(random):

@@ -9,7 +9,7 @@ import typer
 
 from forewarn.errors import InputError
 from forewarnd import logs
-from forewarnd.cli import chronicles, classifying, factors, mining, offline, running, sequences, structure
+from forewarnd.cli import chronicles, classifying, factors, mining, offline, running, sequences, signals, structure
 from forewarnd.cli.output import printable
 
 app = typer.Typer(
@@ -28,6 +28,7 @@ for command in (
     app.command()(command)
 mining.app.command()(sequences.sequences)
 mining.app.command()(chronicles.chronicles)
+mining.app.command()(signals.signals)
 mining.app.command()(structure.structure)
 mining.app.command()(factors.factors)
 mining.app.command()(factors.influence)

@@ -29,9 +29,9 @@ class Predisposing(NamedTuple):
     p_value: float
 
 
-def fit_slope(log: Batch, reading: str) -> Signal:
-    """A signal for the changes of slope that are clear of the reading's noise. The log is in time order."""
-    curve = Curve.of(Samples(log), reading)
+def fit_slope(samples: Samples, reading: str) -> Signal:
+    """A signal for the changes of slope that are clear of the reading's noise."""
+    curve = Curve.of(samples, reading)
     return _signal(reading, _floors(curve, curve.measure(PAPER_RATE)[0])[0])
 
 
