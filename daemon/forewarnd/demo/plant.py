@@ -1,4 +1,4 @@
-"""A simulated pumping station: two ways for a pump to trip, among much that means nothing."""
+"""A simulated pumping station: two ways to trip that alarms foretell and one that a reading does, among much noise."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -37,15 +37,21 @@ _NOISE = {
 }
 _CHATTERING = ("level.low", "level.high", "comms.retry")
 
+# Each sensor's usual value and noise. Before a trip of its own kind, the motor heats up.
+_SENSORS = {"motor_temperature": (62.0, 1.5), "current": (31.0, 0.8), "suction_pressure": (2.4, 0.1)}
+_SAMPLE_SECONDS = 900
+_OVERHEATINGS_A_DAY = 0.5
 
-def simulate(start: pd.Timestamp, days: float, seed: int) -> pd.DataFrame:
-    """The plant's log in the plain form, in time order."""
+
+def simulate(start: pd.Timestamp, days: float, seed: int, *, sensors: bool = False) -> pd.DataFrame:
+    """The plant's log in the plain form, in time order. `sensors` adds readings, and the trips that they foretell."""
     random = np.random.default_rng(seed)
     parts = [
         pd.DataFrame({"second": seconds[seconds < days * _DAY].round(), "entity": pump, "event": event})
         for pump in PUMPS
         for event, seconds in _events_of_one_pump(random, days)
     ]
+    parts += [part.assign(entity=pump) for pump in PUMPS if sensors for part in _sensed_on_one_pump(random, days)]
     log = pd.concat(parts).sort_values("second", kind="stable", ignore_index=True)
     log.insert(0, "time", start + pd.to_timedelta(log.pop("second"), unit="s"))
     return log
@@ -69,3 +75,16 @@ def _events_of_one_pump(random: np.random.Generator, days: float) -> Iterator[tu
         trips = seconds[random.random(len(seconds)) < fault.share_that_trips]
         yield TARGET, trips
         yield "pump.restarted", trips + 60 * random.uniform(5, 40, len(trips))
+
+
+def _sensed_on_one_pump(random: np.random.Generator, days: float) -> Iterator[pd.DataFrame]:
+    seconds = np.arange(random.integers(_SAMPLE_SECONDS), days * _DAY, _SAMPLE_SECONDS)
+    readings = {name: random.normal(usual, noise, len(seconds)) for name, (usual, noise) in _SENSORS.items()}
+    starts = random.uniform(0, days * _DAY, random.poisson(_OVERHEATINGS_A_DAY * days))
+    trips = (starts + 60 * random.uniform(18, 30, len(starts))).round()
+    for start, trip in zip(starts, trips, strict=True):
+        heating = slice(*np.searchsorted(seconds, [start, trip]))
+        readings["motor_temperature"][heating] += 12 + 10 * (seconds[heating] - start) / (trip - start)
+    yield pd.DataFrame({"second": seconds} | readings).round(2)
+    for event, times in ((TARGET, trips), ("pump.restarted", trips + 60 * random.integers(5, 40, len(trips)))):
+        yield pd.DataFrame({"second": times[times < days * _DAY], "event": event})

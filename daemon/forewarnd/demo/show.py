@@ -19,7 +19,7 @@ from forewarnd.config import Config
 from forewarnd.demo import plant
 from forewarnd.service import serve
 
-_DAYS_OF_HISTORY = 45
+_DAYS_OF_HISTORY = 21
 _SECONDS_FOR_A_DAY = 8
 _WRITES_A_SECOND = 20
 _SEED = 7
@@ -30,14 +30,15 @@ def demonstrate(keep_running: bool) -> None:
     console = Console(highlight=False, markup=False, soft_wrap=True)
     # The live day is yesterday, so that no time is in the daemon's future.
     live_from = pd.Timestamp.now("UTC").floor("D") - pd.Timedelta(days=1)
-    log = plant.simulate(live_from - pd.Timedelta(days=_DAYS_OF_HISTORY), _DAYS_OF_HISTORY + 1, _SEED)
+    log = plant.simulate(live_from - pd.Timedelta(days=_DAYS_OF_HISTORY), _DAYS_OF_HISTORY + 1, _SEED, sensors=True)
     past, live = log[log["time"] < live_from], log[log["time"] >= live_from]
+    readings = past.select_dtypes("number").count()
     console.print(
-        f"A simulated plant: {len(plant.PUMPS)} pumps, {len(past):,} alarms in {_DAYS_OF_HISTORY} days. "
-        f"Learning to warn of {plant.TARGET}:",
+        f"A simulated plant: {len(plant.PUMPS)} pumps, {past['event'].count():,} alarms and {readings.sum():,} "
+        f"readings in {_DAYS_OF_HISTORY} days. Learning to warn of {plant.TARGET}:",
         style="bold",
     )
-    model = forewarn.learn(past, plant.TARGET, horizon="30m", lead="1m")
+    model = forewarn.learn(past, plant.TARGET, horizon="30m", lead="1m", readings=list(readings.index))
     console.print(describe_model(model))
     console.print(f"\nThe daemon now watches the next day, in {_SECONDS_FOR_A_DAY} seconds.", style="bold")
     with tempfile.TemporaryDirectory(prefix="forewarn-demo-") as name:
