@@ -23,6 +23,9 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.sequences
 	$(BIN)/python -m benchmarks.classification
 	$(BIN)/python -m benchmarks.chronicles
+	$(BIN)/python -m benchmarks.signals
+	$(BIN)/python -m benchmarks.factors
+	$(BIN)/python -m benchmarks.structure
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv
