@@ -19,6 +19,7 @@ from forewarn.patterns.model import Target
 @dataclass(frozen=True)
 class Score:
     warned: Moments  # The warnings that opened an episode.
+    is_hit: Bools
     onsets: int
     notices: Ints  # How long before its onset each hit came.
 
@@ -49,8 +50,9 @@ def score(warnings: Moments, onsets: Moments, target: Target, run_ends: Moments 
     closing = coming if run_ends is None else run_ends.first_from(warnings)
     opens = np.empty(len(warnings), np.bool_)
     _mark_episodes(warnings.entity, warnings.time, closing, target.horizon, opens)
-    notices = (coming - warnings.time)[opens & (coming == closing) & (coming < FOREVER)]
-    return Score(warnings[opens], len(onsets), notices[(target.lead <= notices) & (notices <= target.horizon)])
+    notices = (coming - warnings.time)[opens]
+    is_hit = ((coming == closing) & (coming < FOREVER))[opens] & (target.lead <= notices) & (notices <= target.horizon)
+    return Score(warnings[opens], is_hit, len(onsets), notices[is_hit])
 
 
 @kernel

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import NamedTuple
 
 import numpy as np
 
@@ -30,6 +31,8 @@ _PRICE_OF_A_STEP = 0.6
 _PRICE_OF_A_WAIT = 1.0
 _PRICE_TO_STAY = 0.5
 
+_CAUTION = 1.0
+
 
 @dataclass(frozen=True, eq=False)
 class Rule:
@@ -50,6 +53,20 @@ class _Start:
     sample: Sample
     promise: float = np.inf
     conditions: list[Condition] = field(default_factory=list)
+
+
+class _Offer(NamedTuple):
+    """`sure_gain` is what the rule adds after its price, less a standard error over periods of time.
+
+    A plant changes, and a rule that was good in one period alone is unlikely to be good in the next.
+    """
+
+    pays: bool
+    sure_gain: float
+    rule: Rule
+
+    def rank(self) -> tuple[bool, float]:
+        return self.pays, self.sure_gain
 
 
 def choose(triggers: Sequence[Trigger], features: Features, trial: Trial, progress: Progress) -> list[Rule]:
@@ -87,10 +104,10 @@ class _Chooser:
             tried.update(nearby)
             more = self._refined(list(on_all_cores(self._start, dict.fromkeys(nearby))))
             starts, fresh = starts + more, sorted(fresh + more, key=lambda each: -each.promise)
-            gain, rule = max(on_all_cores(self._scored, fresh[:_SCORED]), key=lambda each: each[0])
-            if gain <= 0:
+            best = max(on_all_cores(self._scored, fresh[:_SCORED]), key=_Offer.rank)
+            if not best.pays:
                 break
-            self._add(rule)
+            self._add(best.rule)
             fresh = sorted(starts, key=lambda each: -each.promise)[: _REFINED if len(self._rules) > 1 else None]
         return self._rules
 
@@ -140,22 +157,26 @@ class _Chooser:
 
         return sorted(on_all_cores(refine, starts), key=lambda each: -each.promise)
 
-    def _scored(self, start: _Start) -> tuple[float, Rule]:
+    def _scored(self, start: _Start) -> _Offer:
         """Groups only stand for episodes, so each condition must also pay on the real score."""
 
-        def scored(conditions: Sequence[Condition]) -> tuple[float, Rule]:
+        def scored(conditions: Sequence[Condition]) -> _Offer:
             warnings = self._features.where(start.trigger.matches.later(start.wait), conditions)
             rule, result = (
                 Rule(start.trigger, start.wait, tuple(conditions), warnings),
                 self._trial.score(self._together, warnings),
             )
             added = result.hits - self._goal.hits, result.episodes - self._goal.episodes
+            gains = self._trial.worth_by_period(result) - before
+            doubt = _CAUTION * gains.std(ddof=1) / np.sqrt(len(gains))
             cost = rule.size * price(self._goal, *added) + rule.trigger.luck
-            return worth(self._goal, *added) - worth(self._goal, 0.0, 0.0) - cost, rule
+            gain = worth(self._goal, *added) - worth(self._goal, 0.0, 0.0) - cost
+            return _Offer(gain > 0, gain - float(doubt), rule)
 
+        before = self._trial.worth_by_period(self._score)
         best = scored(start.conditions)
         for dropped in start.conditions[::-1]:
-            best = max(scored([each for each in best[1].conditions if each != dropped]), best, key=lambda each: each[0])
+            best = max(scored([each for each in best.rule.conditions if each != dropped]), best, key=_Offer.rank)
         return best
 
 

@@ -4,6 +4,9 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
+import numpy as np
+
+from forewarn.arrays import Floats
 from forewarn.durations import DAY
 from forewarn.jit import kernel
 from forewarn.learning.scoring import Score, score
@@ -12,6 +15,8 @@ from forewarn.patterns.model import Target
 
 # With a budget of false alarms, the rest of the aim is to miss little.
 _WEIGHT_ON_A_BUDGET = 3.0
+
+_PERIODS = 5
 
 
 class Goal(NamedTuple):
@@ -53,6 +58,14 @@ class Trial:
     def score(self, *warnings: Moments) -> Score:
         together = warnings[0] if len(warnings) == 1 else Moments.union(warnings)
         return score(together.between(self.start, self.end), self.onsets, self.target)
+
+    def worth_by_period(self, result: Score) -> Floats:
+        """In each of a few stretches of the time, with as many onsets in each."""
+        times, goal = np.sort(self.onsets.time), self.goal
+        period = np.searchsorted(times[np.arange(1, _PERIODS) * len(times) // _PERIODS - 1], result.warned.time)
+        own = Goal(goal.onsets / _PERIODS, goal.weight, np.inf)
+        counts = (np.bincount(period, each, _PERIODS).astype(float) for each in (result.is_hit, None))
+        return np.array([worth(own, hits, episodes) for hits, episodes in zip(*counts, strict=True)])
 
     def worth(self, *warnings: Moments) -> float:
         result = self.score(*warnings)
