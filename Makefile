@@ -23,6 +23,7 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.sequences
 	$(BIN)/python -m benchmarks.classification
 	$(BIN)/python -m benchmarks.chronicles
+	$(BIN)/python -m benchmarks.warnings_quality
 	$(BIN)/python -m benchmarks.signals
 	$(BIN)/python -m benchmarks.factors
 	$(BIN)/python -m benchmarks.structure

@@ -1,6 +1,5 @@
 """Chronicle mining on simulated runs: python -m benchmarks.chronicles [--seed N] [SECTION...]."""
 
-import argparse
 import resource
 import subprocess
 import sys
@@ -14,6 +13,7 @@ import pandas as pd
 
 import forewarn
 from benchmarks.planted_runs import is_found, planted_runs
+from benchmarks.sections import run_sections
 
 _SEEDS = 20
 
@@ -64,16 +64,5 @@ def speed(seed: int) -> None:
         print(f"the whole command, default: {perf_counter() - start:.2f} s")
 
 
-def main() -> None:
-    sections = {section.__name__: section for section in (speed, recovery, chance)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=", ".join(sections))
-    parser.add_argument("--seed", type=int, default=int(np.random.default_rng().integers(1 << 30)))
-    arguments = parser.parse_args()
-    print(f"seed {arguments.seed}")
-    for name in arguments.sections or sections:
-        sections[name](arguments.seed)
-
-
 if __name__ == "__main__":
-    main()
+    run_sections(__doc__, speed, recovery, chance)

@@ -1,6 +1,5 @@
-"""Factors and influence on simulated readings: python -m benchmarks.factors [--seed N] [--runs N] [SECTION...]."""
+"""Factors and influence on simulated readings: python -m benchmarks.factors [--seed N] [SECTION...]."""
 
-import argparse
 import logging
 import subprocess
 import sys
@@ -16,6 +15,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
 import forewarn
+from benchmarks.sections import run_sections
 
 # How many samples each planted reading is ahead of the reference.
 LEADS = {"x0": 1, "x1": 2, "x2": -1, "x3": -2, "x4": 0}
@@ -94,7 +94,8 @@ def named(log, reference="y", **options):
     return set(zip(found["signal"], found["role"], found["lag"], strict=True))
 
 
-def recovery(random, runs):
+def recovery(seed, runs=20):
+    random = np.random.default_rng(seed)
     for movement in MOVEMENTS:
         exact = {}
         for name, shape, options in (
@@ -108,7 +109,8 @@ def recovery(random, runs):
         print(f"{movement}: exact, of {runs}: {exact}")
 
 
-def chance(random, runs):
+def chance(seed, runs=20):
+    random = np.random.default_rng(seed)
     for noise in NOISES:
         wrong = {
             name: sum(bool(named(independent(random, noise, shape))) for _ in range(runs))
@@ -133,7 +135,8 @@ def edges(log, **options):
     return set(zip(found["from"], found["to"], strict=True))
 
 
-def influence(random, runs):
+def influence(seed, runs=20):
+    random = np.random.default_rng(seed)
     for movement in ("white", "AR", "smooth", "walk", "steps", "spikes"):
         found = [edges(chain(random, movement)) for _ in range(runs)]
         exact, wrong = sum(each == CHAIN for each in found), sum(not each <= CHAIN for each in found)
@@ -160,18 +163,6 @@ def speed(random, _):
             print(f"the whole command, on {path.stat().st_size >> 20} MB of CSV: {perf_counter() - start:.2f} s")
 
 
-def main():
-    sections = {section.__name__: section for section in (speed, recovery, chance, influence)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=", ".join(sections))
-    parser.add_argument("--seed", type=int, default=int(np.random.default_rng().integers(1 << 30)))
-    parser.add_argument("--runs", type=int, default=20)
-    arguments = parser.parse_args()
-    print(f"seed {arguments.seed}")
-    logging.disable(logging.WARNING)
-    for name in arguments.sections or sections:
-        sections[name](np.random.default_rng(arguments.seed), arguments.runs)
-
-
 if __name__ == "__main__":
-    main()
+    logging.disable(logging.WARNING)
+    run_sections(__doc__, speed, recovery, chance, influence)

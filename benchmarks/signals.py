@@ -1,6 +1,5 @@
 """Signals against a river loop, and false shifts: python -m benchmarks.signals [--seed N] [SECTION...]."""
 
-import argparse
 import math
 from collections import defaultdict
 from time import process_time
@@ -9,6 +8,7 @@ import numpy as np
 from river import stats
 from scipy.signal import lfilter
 
+from benchmarks.sections import run_sections
 from forewarn.durations import SECOND
 from forewarn.engine import Engine
 from forewarn.observations.batch import NO_EVENT, Batch
@@ -81,7 +81,8 @@ def timed(work, *arguments):
     return process_time() - start, result
 
 
-def speed(random):
+def speed(seed):
+    random = np.random.default_rng(seed)
     for width, order in ((1, "in turn"), (1, "shuffled"), (20, "shuffled"), (500, "shuffled")):
         log = log_of({f"r{each}": random.normal(size=READINGS // width) for each in range(width)}, ENTITIES)
         if order == "shuffled":
@@ -115,7 +116,8 @@ def shifts_in(values, entities):
     return derive(log, [Signal.parse({"reading": "r0", "shift": {}})])
 
 
-def shifts(random):
+def shifts(seed):
+    random = np.random.default_rng(seed)
     count, steps, before = 200_000, 200, 300
     for name, noise in STEADY.items():
         false = [len(shifts_in((noise(random, count) + 100) * scale, 10)) for scale in SCALES]
@@ -130,16 +132,5 @@ def shifts(random):
         print(f"{name}: false in {count:,} at each scale {false}; steps found, in median samples: {', '.join(delays)}")
 
 
-def main():
-    sections = {section.__name__: section for section in (speed, shifts)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sections", nargs="*", help=", ".join(sections))
-    parser.add_argument("--seed", type=int, default=int(np.random.default_rng().integers(1 << 30)))
-    arguments = parser.parse_args()
-    print(f"seed {arguments.seed}")
-    for name in arguments.sections or sections:
-        sections[name](np.random.default_rng(arguments.seed))
-
-
 if __name__ == "__main__":
-    main()
+    run_sections(__doc__, speed, shifts)

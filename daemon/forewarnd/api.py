@@ -7,6 +7,7 @@ import re
 from aiohttp import web
 
 from forewarn.durations import NEVER, SECOND
+from forewarn.errors import InputError
 from forewarn.observations.times import format_time
 from forewarn.sequences.window import shown
 from forewarnd.daemon import Daemon
@@ -49,7 +50,10 @@ async def scorecards(daemon: Daemon, _: web.Request) -> web.Response:
 async def models(daemon: Daemon, _: web.Request) -> web.Response:
     """The learned versions, the one that is running, and how re-mining stands."""
     steward, reminer = daemon.steward, daemon.steward.reminer
-    index = await asyncio.to_thread(steward.versions.index)
+    try:
+        index = await asyncio.to_thread(steward.versions.index)
+    except InputError as error:
+        return web.json_response({"error": str(error)}, status=500)
     last = reminer and reminer.last and {key: reminer.last[key] for key in ("reason", "outcome", "notes")}
     if reminer and last:
         last["ended"] = format_time(int(reminer.last["ended"]) * SECOND)

@@ -49,7 +49,9 @@ class Daemon:
         saved = store.load() or {}
         self.shard = Shard(models.running, config.lateness, config.max_ahead, saved.get("shard"))
         self.source = open_source(config.source, models.layout, saved.get("source", {}))
-        self.recorder = Recorder(config.history_folder, saved.get("history")) if config.history.enabled else None
+        self.recorder = None
+        if config.history.enabled:
+            self.recorder = Recorder(config.history_folder, saved.get("history"), self.shard.engine.now)
         self.steward = Steward(config, models, self.shard, self.recorder, saved.get("steward", {}))
         self.quarantine = Quarantine(store.folder / "quarantine.jsonl")
         self.late = Quarantine(store.folder / "late.jsonl")

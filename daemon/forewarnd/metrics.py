@@ -108,6 +108,7 @@ class _DaemonCollector(Collector):
         yield _counter("upkeep_failures", "Failures of the work beside the loop.", failures, "task")
         if steward.upkeep:
             yield _gauge("history_bytes", "The size of history.", steward.upkeep.size)
+            yield _counter("history_damaged_files", "Files of history that were set aside.", steward.upkeep.damaged)
         if reminer:
             drifts = {(kind,): steward.drifts[kind] for kind in ("hits", "transitions")}
             yield _counter("drifts", "Signs that the plant has changed.", drifts, "kind")

@@ -11,13 +11,12 @@ from pathlib import Path
 from typing import NamedTuple, Self
 
 from forewarn.arrays import State
-from forewarn.durations import FOREVER
+from forewarn.durations import FOREVER, NEVER
 from forewarn.engine import Engine
 from forewarn.errors import InputError
 from forewarn.learning.drift import Successions
 from forewarn.observations.columns import Layout
-from forewarn.observations.history import read_part
-from forewarn.patterns.combining import combine
+from forewarn.patterns.combining import combine, still_wanted
 from forewarn.patterns.model import Model
 from forewarn.swapping import look_back_of, swapped, understudy
 from forewarnd.config import Config
@@ -47,7 +46,9 @@ class Models(NamedTuple):
     def load(cls, config: Config) -> Self:
         stamps, versions = stamps_of(config), Versions(config.state)
         given, version = config.load_model(), versions.index().active
-        running = combine(given, [versions.load(version).model]) if version else given
+        running = given
+        if version:
+            running = combine(given, [still_wanted(versions.load(version).model, config.wishes(given), given)])
         return cls(given, version, running, config.layout(given, running), stamps)
 
 
@@ -72,7 +73,7 @@ class Steward:
         self._successions = Successions()
         if "successions" in state:
             self._successions.restore(state["successions"])
-        self._stamps, self._tidied, self._swapping = models.stamps, -1, asyncio.Lock()
+        self._stamps, self._tidied, self._swapping = models.stamps, list[int](), asyncio.Lock()
 
     def state(self) -> State:
         return {"reminer": self.reminer and self.reminer.state(), "successions": self._successions.state()}
@@ -94,8 +95,8 @@ class Steward:
     async def tidy(self) -> None:
         # Files stay put while the other process reads them.
         is_read = self.reminer and self.reminer.running
-        if self.upkeep and self._recorder and self._tidied != self._recorder.committed and not is_read:
-            self._tidied, running = self._recorder.committed, self.models.running
+        if self.upkeep and self._recorder and self._tidied != self._recorder.extent() and not is_read:
+            self._tidied, running = self._recorder.extent(), self.models.running
             targets = list({*running.all_targets, *(wish.event for wish in self._config.targets)})
             await self._try("history", _to_its_end(self.upkeep.run, running, targets))
 
@@ -133,8 +134,9 @@ class Steward:
         parts, unsaved, recorder.copies = recorder.parts(), recorder.unsaved.copy(), []
 
         def rehearse() -> Engine:
-            oldest = [read_part(part.path, ()) for part in parts if part.day == parts[0].day] + unsaved
-            since = max(now - look_back_of(model), min((int(batch.time.min()) for batch in oldest), default=FOREVER))
+            first_day = next((day for day in days_of(parts, unsaved, (), NEVER) if len(day)), None)
+            first = int(first_day.time.min()) if first_day else FOREVER
+            since = max(now - look_back_of(model), first, recorder.whole_since)
             days = days_of(parts, unsaved, model.readings, since)
             return understudy(model, days if until is None else (day[day.time <= now] for day in days), since, now)
 
@@ -145,6 +147,11 @@ class Steward:
             # Against the model that kept nothing, all that the understudy knows is new.
             engine = shard.engine if until is None else Engine(Model())
             shard.engine = swapped(engine, rehearsed, recorder.copies, shard.ordering.behind)
+        except (OSError, InputError):
+            # Better the new model without its past than the old one.
+            shard.engine = Engine.restore(model, shard.engine.state())
+            self.failures["history"] += 1
+            _log.exception("could not read history, so the model starts without its look-back")
         finally:
             recorder.copies = None
 
@@ -160,12 +167,13 @@ class Steward:
                 reminer.drift = sign
                 _log.warning("drift", extra={"in": sign})
 
-        async def flushed() -> tuple[int, int]:
+        async def flushed() -> tuple[int, list[int]]:
             await flush()
-            return self._shard.engine.now, recorder.committed
+            return self._shard.engine.now, recorder.extent()
 
-        if reason := reminer.reason_to_run(self._shard.engine.now, recorder.state()["committed"], self.is_caught_up):
-            reminer.start(reason, self._config.wishes(self.models.given), self.models.given, flushed)
+        wishes, extent = self._config.wishes(self.models.given), None if recorder.unsaved else recorder.extent()
+        if reason := reminer.reason_to_run(wishes, self._shard.engine.now, extent, self.is_caught_up):
+            reminer.start(reason, wishes, self.models.given, flushed)
 
     async def _try(self, task: str, work: Awaitable[None]) -> None:
         try:

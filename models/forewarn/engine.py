@@ -18,7 +18,7 @@ from forewarn.durations import NEVER
 from forewarn.entities import Entities
 from forewarn.limits import MAX_EVENT_NAMES
 from forewarn.names import NO_ROOM, Names
-from forewarn.observations.batch import Batch
+from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.observations.rows import EVENT, READINGS, TIME, order_ties, rank_events, rows_of_batch, select_readings
 from forewarn.patterns.alerts import Alerts
 from forewarn.patterns.lines import Outcome
@@ -164,17 +164,22 @@ class Engine:
             self.signals.adopt(other.signals, entities)
 
     def _step(self, rows: Ints, clock: Clock) -> _Result:
-        sensed = self._no_events
+        sensed, seen = self._no_events, None
         if self.signals:
             sensed = self.signals.advance(rows, clock)
             sensed[:, EVENT] = self.events.encode(sensed[:, EVENT], self.signals.events)
             # At the limit on names there is no code for one.
             sensed = sensed.compress(sensed[:, EVENT] >= 0, axis=0)
-            rows = self._joined(np.ascontiguousarray(rows[:, : sensed.shape[1]]), sensed)
+            # A row with readings alone has done its work.
+            seen, rows = rows, rows.compress(rows[:, EVENT] != NO_EVENT, axis=0)[:, : sensed.shape[1]]
+            rows = self._joined(np.ascontiguousarray(rows), sensed)
         if self.with_statistics and len(rows):
             self.transitions.update(rows, self.entities.born)
         derived = select_readings(self.derivation.advance(rows, clock), READINGS, [], self.plan.readings)
-        return _Result(*self._recognise(self._joined(rows, derived), clock), np.concatenate([sensed, derived]))
+        result = _Result(*self._recognise(self._joined(rows, derived), clock), np.concatenate([sensed, derived]))
+        if seen is not None:
+            self.entities.see(seen)
+        return result
 
     def _joined(self, rows: Ints, derived: Ints) -> Ints:
         if not len(derived):

@@ -41,6 +41,8 @@ def swapped(
     for batch in since_then:
         rehearsed.accept(batch)
     rehearsed.advance(engine.now, behind)
-    new = Engine.restore(rehearsed.plan.model, engine.state(), engine.with_statistics)
-    new.adopt(rehearsed)
-    return new
+    # One that was restored under this model knows what it lacks, and would forget that in another restore.
+    if engine.plan.model is not rehearsed.plan.model:
+        engine = Engine.restore(rehearsed.plan.model, engine.state(), engine.with_statistics)
+    engine.adopt(rehearsed)
+    return engine

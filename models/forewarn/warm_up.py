@@ -26,4 +26,4 @@ def compile_engine() -> None:
     assert engine.derivation.window
     engine.derivation.window.miner.frequent(["any"], closed=True)
     engine.advance(DAY)
-    swapped(engine, understudy(engine.plan.model, [], 0, DAY))
+    swapped(engine, understudy(engine.plan.model.model_copy(), [], 0, DAY))

@@ -9,6 +9,7 @@ from pyarrow import parquet
 
 import forewarn
 from forewarn import InputError, Model
+from forewarn.observations.columns import Layout
 from forewarn.observations.files import read_files
 from forewarn.observations.history import list_parts
 from forewarnd.config import History
@@ -138,3 +139,44 @@ def test_an_imported_past_gives_a_new_daemon_its_look_back(tmp_path):
     assert "Added 2 " in processes.forewarn("import", tmp_path / "old.csv", "--time", "when", "--config", config).stderr
     assert processes.forewarn("run", config).returncode == 0
     assert [line["entity"] for line in alerts_in(tmp_path)] == ["p"]
+
+
+def test_an_import_beside_a_running_daemon_doubles_nothing(tmp_path):
+    recorder = Recorder(tmp_path, None)
+    recorder.add(batch_of("A@1"))
+    import_log(batch_of("A@1 B@2"), tmp_path)
+    record(recorder, "B@2 C@3")
+    assert story(tmp_path) == "A@1 B@2 C@3"
+
+
+def test_a_damaged_file_is_set_aside_and_stops_nothing(tmp_path):
+    import_log(batch_of(f"A@1 B@{DAY}"), tmp_path)
+    list_parts(tmp_path)[0][-1].path.write_bytes(b"PAR1")
+    upkeep = Upkeep(recorder := Recorder(tmp_path, None), History())
+    record(recorder, f"C@{DAY}")
+    upkeep.run(Model(), [])
+    assert (story(tmp_path), upkeep.damaged, len(pd.read_parquet(tmp_path))) == (f"A@1 C@{DAY}", 1, 2)
+
+
+@pytest.mark.parametrize(
+    ("need", "has_gap", "alerts"), [("at_least", False, "p"), ("at_most", False, "q"), ("at_most", True, "")]
+)
+def test_a_restart_with_a_new_pattern_looks_back_but_not_over_a_gap(tmp_path, need, has_gap, alerts):
+    def run(rows, *patterns, **more):
+        model_of(*patterns).save(tmp_path / "model.yaml")
+        with (tmp_path / "in.csv").open("a") as file:
+            file.write(rows)
+        config = configure(tmp_path, {"file": {"path": "in.csv", "follow": False}}, **more)
+        assert processes.forewarn("run", config).returncode == 0
+
+    run("time,entity,event\n0,p,x\n")
+    run("500,p,oil\n600,p,x\n", history={"enabled": not has_gap})
+    run("700,p,A\n700,q,A\n", chain("A", require=[{"event": "oil", "last": "5m", need: int(need == "at_least")}]))
+    assert "".join(line["entity"] for line in alerts_in(tmp_path)) == alerts
+
+
+def test_keys_that_few_records_share_do_not_each_get_a_column(tmp_path, caplog):
+    records = (json.dumps({"time": at, "event": "A", "oil": 1, f"id{at}": 2}) for at in range(3000))
+    (tmp_path / "log").write_text("\n".join(records))
+    readings = read_files([tmp_path / "log"], Layout(finds_readings=True)).readings
+    assert ("oil" in readings, len(readings) < 100, "very many numeric fields" in caplog.text) == (True, True, True)

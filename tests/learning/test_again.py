@@ -12,6 +12,7 @@ from forewarn.learning.challenge import challenge
 from forewarn.learning.drift import Outcomes, Successions
 from forewarn.learning.scorecards import Scorecards
 from forewarn.observations.rows import rows_of_batch
+from forewarn.patterns.combining import still_wanted
 from forewarn.patterns.model import Learned, Wish
 from forewarn.replaying import replay
 from forewarn.transitions.counts import TransitionCounts
@@ -117,3 +118,25 @@ def test_a_change_in_what_follows_what_is_drift_and_a_steady_stream_is_not():
         changed += [block] * successions.have_changed(counts)
     assert len(changed) == 1
     assert 300 <= changed[0] < 315
+
+
+def test_what_the_model_says_of_a_target_fills_what_the_wish_leaves_open():
+    written = Model.parse({"targets": [{"event": "F", "horizon": "10m", "lead": "6m"}]})
+    log = changing_plant((20, "A"))
+    log.loc[log.event == "F", "time"] += 300
+    assert challenged(log, given=written, wish=Wish(event="F")).learned.model.targets == written.targets
+
+
+@pytest.mark.parametrize(
+    ("wish", "kept"),
+    [
+        (WISH, 1),
+        ({"event": "F"}, 0),
+        ({"event": "F", "lead": "10s"}, 1),
+        ({"event": "G"}, 0),
+        ({"event": "F", "horizon": "2m"}, 0),
+    ],
+)
+def test_patterns_stop_when_their_target_is_removed_or_changed(wish, kept):
+    learned = model_of(chain("A", predicts={"event": "F"}), targets=[WISH.to_plain()])
+    assert len(still_wanted(learned, [Wish.parse(wish)], Model()).patterns) == kept

@@ -173,3 +173,24 @@ def test_a_wide_table_and_a_failure_log_give_warnings_in_plain_words(data, tmp_p
     assert forewarn.backtest(log, model, start=split).f1[0] >= 0.7
     assert {"above", "below"} & set(describe_pattern(model.patterns[0]).split())
     assert len(model.signals) <= 4
+
+
+@pytest.mark.parametrize("fault", ["spike", "shift", "stuck", "silent"])
+def test_a_fault_of_a_reading_is_found_with_no_horizon_given(fault):
+    def plant(seed):
+        random, parts = np.random.default_rng(seed), []
+        for entity in range(8):
+            values = random.normal(size=(2, 3000)) + random.uniform(-30, 30) * (fault == "shift")
+            failures = np.arange(200, 2900, 300) + random.integers(150, size=9)
+            for end in failures:
+                signs = values[0, end - random.integers(18, 26) : end]
+                signs[: 1 if fault == "spike" else None] = {"spike": 8, "shift": signs + 4, "stuck": signs[0]}.get(
+                    fault, np.nan
+                )
+            parts.append(pd.DataFrame({"time": 60 * np.arange(3000), "entity": entity, "a": values[0], "b": values[1]}))
+            parts.append(pd.DataFrame({"time": 60 * failures, "entity": entity, "event": "F"}))
+        return pd.concat(parts)
+
+    model = forewarn.learn(plant(0), "F")
+    assert {signal.reading for signal in model.signals} == {"a"}
+    assert forewarn.backtest(plant(1), model).f1[0] > 0.85

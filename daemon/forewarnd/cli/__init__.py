@@ -9,7 +9,18 @@ import typer
 
 from forewarn.errors import InputError
 from forewarnd import logs
-from forewarnd.cli import chronicles, classifying, factors, mining, models, offline, running, sequences, signals, structure
+from forewarnd.cli import (
+    chronicles,
+    classifying,
+    factors,
+    mining,
+    models,
+    offline,
+    running,
+    sequences,
+    signals,
+    structure,
+)
 from forewarnd.cli.output import printable
 
 app = typer.Typer(

@@ -131,7 +131,8 @@ def import_files(
     config = Config.load(path)
     if not config.history.enabled:
         raise InputError(f"{path}: `history` is not enabled.")
-    given: Any = columns | {"timezone": columns["timezone"] or config.timezone}
+    configured = config.fields.model_dump(include={"time", "entity", "event"}) | {"timezone": config.timezone}
+    given: Any = {key: columns[key] or value for key, value in configured.items()}
     log = read_with_readings(files, given, config.load_model(), chosen_readings(reading))
     if len(log) and log.time[-1] > time.time_ns() // 1000 + config.max_ahead:
         raise InputError(f"The input goes up to {format_time(log.time[-1])}, which is in the future. Check --timezone.")

@@ -35,7 +35,7 @@ class Upkeep:
     """`size` is in bytes, as of the last `run`."""
 
     def __init__(self, recorder: Recorder, settings: History) -> None:
-        self.size = 0
+        self.size = self.damaged = 0
         self._recorder, self._settings = recorder, settings
         self._columns: dict[Path, frozenset[str]] = {}
         self._has_warned = False
@@ -45,15 +45,25 @@ class Upkeep:
         for part in list_parts(self._recorder.folder)[1]:
             part.path.unlink()
         parts = self._recorder.parts()
-        self._columns = {
-            part.path: self._columns[part.path] if part.path in self._columns else _columns_of(part.path)
-            for part in parts
-        }
+        for part in parts:
+            if part.path not in self._columns:
+                self._inspect(part)
+        parts = self._recorder.parts()
+        self._columns = {part.path: self._columns[part.path] for part in parts if part.path in self._columns}
         readings = self._recorder.readings = self._recorder.readings.union(*self._columns.values())
         for day, own in groupby(parts, lambda part: part.day):
             self._compact([part for part in own if part.first], readings, is_over=day < parts[-1].day)
         self._widen(readings)
         self._retain(model, targets)
+
+    def _inspect(self, part: Part) -> None:
+        """A damaged file is set aside, under a name that no reader takes up."""
+        try:
+            self._columns[part.path] = frozenset(parquet.read_schema(part.path).names[3:])
+        except pa.ArrowException as error:
+            self.damaged += 1
+            aside = part.path.replace(part.path.with_name(f"_{part.path.name}.damaged"))
+            _log.error("a file of history is damaged, and was set aside", extra={"file": aside, "cause": str(error)})
 
     def _compact(self, parts: list[Part], readings: frozenset[str], is_over: bool) -> None:
         """Merge the latest files, back to one so large that rewriting it for their sake would be waste."""
@@ -115,10 +125,6 @@ def _before_onsets(part: Part, parts: Sequence[Part], model: Model, targets: Seq
         Moments.ordered(both.entity[len(rows) :], both.time[len(rows) :]),
     )
     return rows[order[events.first_from(own) - own.time <= look_back]].in_time_order()
-
-
-def _columns_of(path: Path) -> frozenset[str]:
-    return frozenset(parquet.read_schema(path).names[3:])
 
 
 def _tables_in(parts: Sequence[Part]) -> Iterator[pa.Table]:

@@ -1,5 +1,6 @@
 """Write a log into a folder of history, a file for each day."""
 
+import contextlib
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
@@ -11,7 +12,7 @@ from pyarrow import parquet
 
 from forewarn.durations import DAY
 from forewarn.observations.batch import Batch
-from forewarn.observations.history import Part, list_parts, part_path, read_part, schema_with, table_of
+from forewarn.observations.history import DamagedPart, Part, list_parts, part_path, read_part, schema_with, table_of
 from forewarnd.durable import replacing, sync_folder
 
 _ROWS_IN_A_GROUP = 250_000
@@ -41,11 +42,21 @@ def by_day(log: Batch) -> Iterator[tuple[int, Batch]]:
         yield day, log[start:end]
 
 
+def read_sound(parts: Iterable[Part], readings: Iterable[str] | None) -> Iterator[Batch]:
+    """Skip a damaged file, which upkeep reports, so that it cannot stop a daemon."""
+    for part in parts:
+        with contextlib.suppress(DamagedPart):
+            yield read_part(part.path, readings)
+
+
 def not_in(batch: Batch, parts: Sequence[Part]) -> Batch:
-    """Without the rows that those files have: of n with one time, entity and event, as many as they have too."""
-    if not parts:
+    """Without the rows that those files have: of n with one time, entity and event, as many as they have too.
+
+    The batch is in time order.
+    """
+    stored = (each[(batch.time[0] <= each.time) & (each.time <= batch.time[-1])] for each in read_sound(parts, ()))
+    if len(both := Batch.concatenate([batch, *stored])) == len(batch):
         return batch
-    both = Batch.concatenate([batch, *(read_part(part.path, ()) for part in parts)])
     rows = pd.DataFrame({"time": both.time, "entity": both.entity, "event": both.event})
     rows["repeat"] = rows.groupby(["time", "entity", "event", np.arange(len(both)) < len(batch)]).cumcount()
     return batch[~rows.duplicated(keep=False).to_numpy()[: len(batch)]]

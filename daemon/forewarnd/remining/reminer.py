@@ -10,6 +10,7 @@ from pathlib import Path
 from forewarn.arrays import State
 from forewarn.durations import NEVER, SECOND
 from forewarn.errors import InputError
+from forewarn.patterns.combining import still_wanted
 from forewarn.patterns.model import Learned, Model, Wish
 from forewarnd.config import Remine
 from forewarnd.remining.job import Job
@@ -34,25 +35,27 @@ class Reminer:
     def state(self) -> State:
         return {"last": self.last, "drift": self.drift}
 
-    def reason_to_run(self, now: int, committed: int, is_caught_up: bool) -> str | None:
-        """`now` is the event time, and `committed` grows with history."""
+    def reason_to_run(self, wishes: list[Wish], now: int, extent: list[int] | None, is_caught_up: bool) -> str | None:
+        """`now` is the event time. `extent` is history's, or None if it has more that is not written yet."""
         if self.running:
             return None
         if self._versions.request_file.exists():
             return "request"
-        if not self.last:
-            return "first run" if is_caught_up else None
+        if self.last.get("wishes") != [wish.to_plain() for wish in wishes]:
+            return ("changed targets" if self.last else "first run") if is_caught_up else None
         # It rests for as long as it ran, so that a backlog or a restless plant cannot keep a core busy.
         wall, every = time.time(), self._settings.every
-        if wall - self.last["ended"] < self.last["ended"] - self.last["began"] or committed == self.last["history"]:
+        if wall - self.last["ended"] < self.last["ended"] - self.last["began"] or extent == self.last["history"]:
             return None
         is_due = (wall - self.last["began"]) * SECOND >= every or (is_caught_up and now - self.last["clock"] >= every)
+        if extent and self.last["history"] and extent[1] > self.last["history"][1]:
+            return "import"
         return f"drift in {self.drift}" if self.drift else "schedule" if is_due else None
 
     def start(
-        self, reason: str, wishes: list[Wish], given: Model, flush: Callable[[], Awaitable[tuple[int, int]]]
+        self, reason: str, wishes: list[Wish], given: Model, flush: Callable[[], Awaitable[tuple[int, list[int]]]]
     ) -> None:
-        """`flush` writes history out, and returns the event time and `committed`."""
+        """`flush` writes history out, and returns the event time and its extent."""
         self._versions.request_file.unlink(missing_ok=True)
         self.running = asyncio.create_task(self._run(reason, wishes, given, flush))
 
@@ -62,11 +65,11 @@ class Reminer:
             await asyncio.wait([running])
 
     async def _run(
-        self, reason: str, wishes: list[Wish], given: Model, flush: Callable[[], Awaitable[tuple[int, int]]]
+        self, reason: str, wishes: list[Wish], given: Model, flush: Callable[[], Awaitable[tuple[int, list[int]]]]
     ) -> None:
-        began, clock, committed, self.drift = time.time(), NEVER, 0, None
+        began, clock, extent, self.drift = time.time(), NEVER, list[int](), None
         try:
-            clock, committed = await flush()
+            clock, extent = await flush()
             outcome, notes = await self._remine(reason, wishes, given)
         except Failure as failure:
             outcome, notes = failure.args[0], [failure.args[1]]
@@ -81,26 +84,28 @@ class Reminer:
             "began": began,
             "ended": time.time(),
             "clock": clock,
-            "history": -1 if has_failed else committed,
+            "history": [] if has_failed else extent,
+            "wishes": [wish.to_plain() for wish in wishes],
         }
         (_log.error if has_failed else _log.info)("re-mining has ended", extra=told)
 
     async def _remine(self, reason: str, wishes: list[Wish], given: Model) -> tuple[str, list[str]]:
         index = self._versions.index()
         # While one waits for a person, another is worth keeping only if it is better still.
-        holder = self._versions.load(index.waiting or index.active)
+        needs_a_person = self._settings.approval or index.is_held
+        holder = self._versions.load((needs_a_person and index.waiting) or index.active)
         job = Job(
             history=self._history,
             wishes=[wish.to_plain() for wish in wishes],
             given=given.to_plain(),
-            learned=holder.model.to_plain(),
+            learned=still_wanted(holder.model, wishes, given).to_plain(),
             fitted_until=dict(holder.fitted_until),
             memory=self._settings.memory,
         )
         result = await run_apart(job, self._settings.timeout / SECOND)
         if result.learned is None:
             return "unchanged", result.notes
-        replaces = None if self._settings.approval or index.waiting else index.active
+        replaces = None if needs_a_person else index.active
         learned = Learned(Model.parse(result.learned), result.fitted_until)
         index = await asyncio.to_thread(self._versions.add, learned, reason, result.notes, replaces)
         return "waiting" if index.waiting else "promoted", result.notes

@@ -137,12 +137,12 @@ def run_sections(ends: Mapping[str, str], predicted: Iterable[str]) -> dict[str,
     return {"runs": {"ends": merged}, "groups": groups}
 
 
-def spread_sample(classes: Ints, most: int) -> Bools:
+def spread_sample(classes: Ints, most: int, says_so: bool = True) -> Bools:
     """At most that many cases, evenly spaced in each class. The largest classes are thinned first."""
     sizes, kept = np.bincount(classes), np.zeros(len(classes), np.bool_)
     for done, code in enumerate(np.argsort(sizes, kind="stable").tolist()):
         quota = min(sizes[code], (most - np.count_nonzero(kept)) // (len(sizes) - done))
         kept[np.flatnonzero(classes == code)[np.arange(quota) * sizes[code] // max(quota, 1)]] = True
-    if not kept.all():
+    if says_so and not kept.all():
         _log.info(f"Training on {np.count_nonzero(kept)} of the {len(kept)} labelled sequences.")
     return kept

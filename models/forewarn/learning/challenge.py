@@ -49,11 +49,14 @@ def _challenge(log: Batch, wish: Wish, given: Model, active: Learned) -> tuple[L
     if not len(log) or not base.events_of(wish.event, log.events):
         return None, "it has not happened yet."
     # A horizon that was proposed once stays, or no two versions could be compared.
-    known = given.all_targets.get(wish.event) or active.model.all_targets.get(wish.event)
-    horizon = wish.horizon if wish.horizon is not None else known.horizon if known else None
+    written = given.all_targets.get(wish.event)
+    horizon = next(
+        (each.horizon for each in (wish, written, active.model.all_targets.get(wish.event)) if each and each.horizon),
+        None,
+    )
     if horizon is None and (horizon := propose_horizon(log, wish.event, base, wish.lead or 0)) is None:
         return None, "nothing clearly comes before it yet. Giving a `horizon` may help."
-    target = known if known and wish.horizon is not None else wish.with_horizon(horizon)
+    target = wish.settled(written, horizon)
     times = np.sort(onsets_of(log, target, base).time)
     counts = np.unique(np.geomspace(min(len(times), _FEWEST_IN_A_WINDOW) or 1, len(times) or 1, _WINDOWS).round())
     # A window that is barely shorter than another would learn the same.

@@ -20,8 +20,8 @@ from forewarn.moments import Moments
 MOST_CONDITIONS = 4
 
 # What a condition must add, in hits: a little, and the luck that a search over cuts has with that many.
-_PRICE_IN_HITS = 1.5
-_LUCK = 0.25
+_PRICE_IN_HITS = 2.0
+_LUCK = 0.35
 
 # A cut moves to the middle of a stretch with no data, but no further than this from the data.
 _MARGIN: Final = 3

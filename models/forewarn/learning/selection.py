@@ -26,12 +26,10 @@ _REFINED = 40
 _SCORED = 12
 
 # In conditions. A step costs less, because the evidence of an alert shows it.
-_PRICE_OF_A_RULE = 1.0
+_PRICE_OF_A_RULE = 0.3
 _PRICE_OF_A_STEP = 0.6
 _PRICE_OF_A_WAIT = 1.0
 _PRICE_TO_STAY = 0.5
-
-_CAUTION = 1.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -168,7 +166,7 @@ class _Chooser:
             )
             added = result.hits - self._goal.hits, result.episodes - self._goal.episodes
             gains = self._trial.worth_by_period(result) - before
-            doubt = _CAUTION * gains.std(ddof=1) / np.sqrt(len(gains))
+            doubt = gains.std(ddof=1) / np.sqrt(len(gains))
             cost = rule.size * price(self._goal, *added) + rule.trigger.luck
             gain = worth(self._goal, *added) - worth(self._goal, 0.0, 0.0) - cost
             return _Offer(gain > 0, gain - float(doubt), rule)

@@ -15,7 +15,7 @@ from forewarn.signals.language import Signal
 
 _MOST_SIDES = 8
 _MOST_FACTORS = 4
-_MOST_SHIFT_CELLS = 3_000_000  # Their detector runs in Python.
+MOST_SHIFT_CELLS = 3_000_000  # Their detector runs in Python.
 _MOST_CELLS = 400_000_000
 _SHARES = (0.02, 0.05, 0.1, 0.17, 0.25, 0.33, 0.41, 0.5, 0.59, 0.67, 0.75, 0.83, 0.9, 0.96)
 _SMOOTHING_IN_HORIZONS = (0, 0.1, 0.3)
@@ -48,9 +48,7 @@ def candidate_signals(log: Batch, onsets: Moments, target: Target) -> list[Signa
     leading = predisposing_readings(log, onsets, target.horizon)[:_MOST_FACTORS] if every else []
     signals += [factor.signal for factor in leading]
     shifting = dict.fromkeys([*(factor.reading for factor in leading), *(side[1] for side in sides[:_MOST_FACTORS])])
-    signals += [
-        Signal.parse({"reading": name, "shift": {}}) for name in list(shifting)[: _MOST_SHIFT_CELLS // len(log)]
-    ]
+    signals += [Signal.parse({"reading": name, "shift": {}}) for name in list(shifting)[: MOST_SHIFT_CELLS // len(log)]]
     signals += health + fit_states(log, list(every)[:_MOST_FOR_STATES]) if every else []
     return list({signal.events[-1]: signal for signal in signals}.values())
 

@@ -81,7 +81,9 @@ def compound_keys(marked: Batch, frequent: list[str], target: Target) -> list[di
         cases, labels = cut_windows(marked, target, Model())
         is_before = np.array(labels) == BEFORE
         kept = spread_sample(
-            is_before.astype(np.int64), min(_MOST_WINDOWS, _MOST_WINDOW_ROWS * len(cases) // len(cases.rows)) + 2
+            is_before.astype(np.int64),
+            min(_MOST_WINDOWS, _MOST_WINDOW_ROWS * len(cases) // len(cases.rows)) + 2,
+            says_so=False,
         )
         within = {"within": format_duration(target.horizon)}
         found += [within | keys for keys in _of_windows(cases[kept], is_before[kept])]

@@ -6,6 +6,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from forewarn.engine import Engine
+from forewarn.errors import InputError
 from forewarn.learning.challenge import challenge
 from forewarn.learning.drift import Successions
 from forewarn.learning.scorecards import Scorecards
@@ -19,6 +20,7 @@ from forewarn.swapping import look_back_of, swapped, understudy
 from forewarn.threads import Progress
 
 _SCHEDULED = 10
+_MOST_RUNS = 10_000
 _LOOKS_FOR_DRIFT = 200
 
 _log = logging.getLogger(__name__)
@@ -37,6 +39,8 @@ def walk_forward(
         Successions(),
         start + every * bool(active.model.patterns),
     )
+    if (end - start) // every > _MOST_RUNS:
+        raise InputError(f"That would learn over the limit of {_MOST_RUNS:,} times. Give a longer --every.")
     stops = np.union1d(np.linspace(start, end, _LOOKS_FOR_DRIFT).astype(np.int64), np.arange(start, end, every))
     for done, stop in enumerate([*stops[stops < end].tolist(), end]):
         progress("walking forward", done, len(stops))

@@ -30,6 +30,10 @@ _EPOCH = date(1970, 1, 1)
 _ATTEMPTS = 5
 
 
+class DamagedPart(InputError):
+    pass
+
+
 class Part(NamedTuple):
     """`day` counts from the epoch. `first` and `last` are 0 for an imported file."""
 
@@ -69,7 +73,12 @@ def schema_with(readings: Iterable[str]) -> pa.Schema:
 
 def table_of(batch: Batch) -> pa.Table:
     event = pa.array(batch.events, pa.string()).take(pa.array(batch.event, mask=batch.event == NO_EVENT))
-    readings = {name: values for name, values in sorted(batch.readings.items()) if name not in PLAIN_FIELDS}
+    # Arrow keeps names that start with two underscores for itself.
+    readings = {
+        name: values
+        for name, values in sorted(batch.readings.items())
+        if name not in PLAIN_FIELDS and not name.startswith("__")
+    }
     columns = [pa.array(values, mask=np.isnan(values)) for values in readings.values()]
     entity = pa.array(batch.entities, pa.string()).take(batch.entity)
     return pa.table([batch.time, entity, event, *columns], schema=schema_with(readings))
@@ -86,8 +95,10 @@ def read_part(path: Path, readings: Iterable[str] | None = None) -> Batch:
             if (version := (schema.metadata or {}).get(_FORMAT_KEY, b"?").decode()) != str(FORMAT):
                 raise InputError(f"{path}: this is history of format {version}, and this forewarn reads {FORMAT}.")
             return decode_table(file.read([*PLAIN_FIELDS, *names]), Layout(readings=tuple(names))).batch
-    except pa.ArrowException as error:
-        raise InputError(f"{path}: the file is damaged: {error}. Move it out of the folder.") from None
+    except (pa.ArrowException, OSError) as error:
+        if getattr(error, "errno", None):
+            raise
+        raise DamagedPart(f"{path}: the file is damaged: {error}. Move it out of the folder.") from None
 
 
 def read_history(folder: Path, readings: Iterable[str] | None) -> Batch:

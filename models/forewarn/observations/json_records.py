@@ -5,8 +5,11 @@ record costs time but never its neighbours.
 """
 
 import json
+import logging
 import re
+from collections import Counter
 from collections.abc import Sequence
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -19,6 +22,8 @@ from forewarn.observations.batch import NO_EVENT
 from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, Rejection, decode_columns
 
 _RECORDS_AT_ONCE = 65_536
+_SPARSE_KEYS = 64
+_SPARSENESS = 4
 _KEY_OF_A_NUMBER = re.compile(rb'[{,]\s*("(?:[^"\\\0-\x1f]|\\["\\/]|\\u[0-9a-fA-F]{4})*")\s*:\s*-?[0-9]')
 
 TOO_LARGE = Rejection("limit", "the record is larger than the limit of 1 MiB.")
@@ -38,7 +43,13 @@ _PARSER = json.JSONDecoder(parse_int=_Number, parse_float=_Number, parse_constan
 def decode_json(records: Sequence[bytes], layout: Layout) -> Decoded:
     """Field names with dots are paths into nested objects, unless a key has that very name."""
     if layout.finds_readings:
-        keys = dict.fromkeys(_KEY_OF_A_NUMBER.findall(b"\n".join(records)))
+        counts = Counter(_KEY_OF_A_NUMBER.findall(b"\n".join(records)))
+        # Each key costs a whole column, so rare ones must not outweigh the values that there are.
+        keys = [
+            key for key, _ in counts.most_common(_SPARSE_KEYS + _SPARSENESS * counts.total() // max(len(records), 1))
+        ]
+        if len(keys) < len(counts):
+            _warn_of_sparse_keys()
         layout = layout.offered(json.loads(key.decode(errors="replace")) for key in keys)
     parts = []
     for start in range(0, len(records), _RECORDS_AT_ONCE):
@@ -50,6 +61,14 @@ def decode_json(records: Sequence[bytes], layout: Layout) -> Decoded:
         if len(rest := np.flatnonzero(~settled)):
             parts.append(_decode_singly([some[row] for row in rest.tolist()], layout).placed_at(start + rest))
     return Decoded.concatenate(parts)
+
+
+@cache
+def _warn_of_sparse_keys() -> None:
+    logging.getLogger(__name__).warning(
+        "The records have very many numeric fields that few of them share, so only the commonest are readings. "
+        "Name those that matter (--reading, or `fields.readings`)."
+    )
 
 
 def _decode_together(records: Sequence[bytes], layout: Layout) -> Decoded | None:

@@ -1,11 +1,13 @@
 """Several models as one, and a model's patterns apart."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from forewarn.patterns.language import Pattern
-from forewarn.patterns.model import Model
+from forewarn.patterns.model import Model, Wish
 from forewarn.patterns.wording import distinct_name
+
+_SPANS = "horizon", "lead", "quiet"
 
 
 def combine(first: Model, others: Iterable[Model]) -> Model:
@@ -38,3 +40,15 @@ def only(model: Model, is_kept: Callable[[Pattern], bool]) -> Model:
     signals = [each for each in model.signals if used.intersection(each.events) or was_used.isdisjoint(each.events)]
     plain = {"patterns": [each.to_plain() for each in kept], "signals": [each.to_plain() for each in signals]}
     return Model.parse(model.to_plain() | plain)
+
+
+def still_wanted(learned: Model, wishes: Sequence[Wish], given: Model) -> Model:
+    """Without what was learned for a target that has gone, or whose horizon, lead or quiet time has changed since."""
+    targets = []
+    for wish in wishes:
+        own, written = (model.all_targets.get(wish.event) for model in (learned, given))
+        if own and all(getattr(own, span) == getattr(wish.settled(written, own.horizon), span) for span in _SPANS):
+            targets.append(own)
+    events = [target.event for target in targets]
+    kept = only(learned, lambda pattern: bool(pattern.predicts and pattern.predicts.event in events))
+    return Model.parse(kept.to_plain() | {"targets": [target.to_plain() for target in targets]})

@@ -81,6 +81,10 @@ class Wish(Section):
         spans = {"horizon": horizon, "lead": min(SECOND, round_down(horizon // 100))}
         return Target.parse({key: format_duration(span) for key, span in spans.items()} | self.to_plain())
 
+    def settled(self, written: Target | None, horizon: int) -> Target:
+        """What a model has `written` for this target fills what is open, and failing that, the `horizon`."""
+        return Target.parse(written.to_plain() | self.to_plain()) if written else self.with_horizon(horizon)
+
 
 class Model(Section):
     format: int = FORMAT
