@@ -147,7 +147,8 @@ def influence(seed, runs=20):
         print(f"{noise}: any edge, of {runs}: {wrong}")
 
 
-def speed(random, _):
+def speed(seed):
+    random = np.random.default_rng(seed)
     log = planted(random, "spikes", (41_540, 27), readings=14)
     log.iloc[:, 2:] = (log.iloc[:, 2:] / log.iloc[:, 2:].std() * 10 + 100).round(2)
     named(log[:1_000])  # Loads the kernels.

@@ -65,25 +65,27 @@ def _challenge(log: Batch, wish: Wish, given: Model, active: Learned) -> tuple[L
     others = Model.parse(
         others.to_plain() | {"targets": [each.to_plain() for each in others.targets if each.event != wish.event]}
     )
-    best, note = active, ""
+    best, note, end = active, "", int(log.time[-1])
     for size in sizes[::-1]:
         start = int(times[-size - 1]) + 1 if size < len(times) else NEVER
-        model, split = learner.fit(log, target, base, start, tries=len(sizes))
-        if not model.patterns:
+        model, split, blind = learner.fit(log, target, base, start, tries=len(sizes))
+        if blind is None:
             note = note or model.description
             continue
-        rival = Learned(combine(others, [model]), {**active.fitted_until, wish.event: split})
-        results = [_compare(log, target, given, holder, rival) for holder in (active, best)[: 1 + (best is not active)]]
+        # The later time has had a say in the final choice, so the blind one must win too.
+        rival, unseen = combine(others, [model]), max(split, active.fitted_until.get(wish.event, NEVER)) + 1
+        matches = [(active.model, blind), (active.model, rival), *[(best.model, rival)] * (best is not active)]
+        results = [_compare(log, target, given, pair, unseen) for pair in matches]
         if all(wins for wins, _ in results):
-            best, note = rival, results[0][1]
+            best, note = Learned(rival, {**active.fitted_until, wish.event: end}), results[0][1]
         elif best is active:
-            note = results[0][1]
+            note = min(results)[1]
     return (None if best is active else best), note
 
 
-def _compare(log: Batch, target: Target, given: Model, holder: Learned, rival: Learned) -> tuple[bool, str]:
-    start = max(each.fitted_until.get(target.event, NEVER) for each in (holder, rival)) + 1
-    old, new = (_score(log, target, combine(given, [each.model]), start) for each in (holder, rival))
+def _compare(log: Batch, target: Target, given: Model, pair: tuple[Model, Model], start: int) -> tuple[bool, str]:
+    """Whether the second is clearly better from `start` on."""
+    old, new = (_score(log, target, combine(given, [model]), start) for model in pair)
     goal = Trial(target, onsets_of(log, target, given), start, int(log.time[-1])).goal
     gain = worth(goal, float(new.hits), float(new.episodes)) - worth(goal, float(old.hits), float(old.episodes))
     # Only the warnings in which they differ can be luck.

@@ -1,15 +1,16 @@
 """Learn a model for one target: fit on earlier onsets, and keep the result only if it holds on the later ones."""
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from forewarn.durations import NEVER, describe_duration, format_duration, round_down, round_up
+from forewarn.learning.final_choice import pick
 from forewarn.learning.material import Material, gather
 from forewarn.learning.proof import Proof
 from forewarn.learning.scoring import Score
-from forewarn.learning.selection import Rule, choose, prune
+from forewarn.learning.selection import Rule, choose
 from forewarn.learning.trial import Trial
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
@@ -23,13 +24,20 @@ FEWEST_ONSETS = 10
 FITTED_SHARE = 0.7
 
 
+class Fit(NamedTuple):
+    """The model's description gives the outcome. `blind` is the choice that was made without the later time."""
+
+    model: Model
+    fitted_until: int
+    blind: Model | None = None
+
+
 def fit(
     log: Batch, target: Target, base: Model, start: int = NEVER, tries: int = 1, progress: Progress = lambda *_: None
-) -> tuple[Model, int]:
-    """The model, whose description gives the outcome, and the time up to which it was fitted.
+) -> Fit:
+    """`log` is in time order, and `base` has the groups and zone. What is before `start` is only looked back on.
 
-    `log` is in time order, and `base` has the groups and zone. What is before `start` is only looked back on. The proof
-    allows for this being one of several `tries`.
+    The proof allows for this being one of several `tries`.
     """
     event, is_target, onsets = target.event, is_event(log, target.event, base), onsets_of(log, target, base)
     start, end = max(start, int(log.time[0])), int(log.time[-1])
@@ -37,35 +45,36 @@ def fit(
     if len(onsets) < FEWEST_ONSETS:
         merged = f" Its {is_target.sum()} events count as so few because `quiet` is {format_duration(target.quiet)}."
         reason = f"proving one takes {FEWEST_ONSETS} onsets, and {event} has {len(onsets)}."
-        return no_pattern(base, f"{reason}{merged * bool(is_target.sum() >= FEWEST_ONSETS)}", target), start
+        return Fit(no_pattern(base, f"{reason}{merged * bool(is_target.sum() >= FEWEST_ONSETS)}", target), start)
 
     split = int(np.sort(onsets.time)[int(FITTED_SHARE * len(onsets)) - 1])
     fitted, later = Trial(target, onsets, start, split), Trial(target, onsets, split + 1, end)
     progress("looking for candidates", 0, 1)
     material = gather(log, is_target, fitted, base.timezone)
-    rules = choose(material.triggers, material.features, fitted, progress)
+    rules, others = choose(material.triggers, material.features, fitted, progress)
     if not rules:
         window = f"{format_duration(target.lead)} to {format_duration(target.horizon)}"
         budget = " within the budget of false alarms" * (target.false_alarms_a_day is not None)
-        return no_pattern(
-            base, f"nothing comes {window} before {event} often enough to warn of it{budget}.", target
-        ), split
+        return Fit(
+            no_pattern(base, f"nothing comes {window} before {event} often enough to warn of it{budget}.", target),
+            split,
+        )
     observations = Moments.ordered(log.entity[~is_target], log.time[~is_target])
     mirrored_onsets = onsets_of(replace(log, time=-log.time)[is_target].in_time_order(), target, base)
     if not Proof(later, material.features, observations, mirrored_onsets).holds_for(rules, tries):
         score = later.score(*(rule.warnings for rule in rules))
         record = f"was right {score.hits} of {score.episodes} times after that, with {score.onsets} onsets to go by"
         reason = f"the best up to {format_time(split)} {record}. That could be chance; a longer log may settle it."
-        return no_pattern(base, reason, target), split
+        return Fit(no_pattern(base, reason, target), split)
 
-    rules = prune(rules, later)
+    blind, rules = _model(base, "", rules, material, later), pick(others, fitted, later) or rules[:1]
     score = later.score(*(rule.warnings for rule in rules))
     description = (
         f"Fitted up to {format_time(split)}. After that it was right {score.hits} of {score.episodes} times, "
         f"and warned of {score.hits} of {score.onsets} onsets, "
         f"typically {describe_duration(np.median(score.notices) if score.hits else 0)} ahead."
     )
-    return _model(base, description, rules, material, later), split
+    return Fit(_model(base, description, rules, material, later), split, blind)
 
 
 def no_pattern(base: Model, reason: str, target: Target | None = None) -> Model:

@@ -43,10 +43,7 @@ def gather(log: Batch, is_target: Bools, fitted: Trial, timezone: str) -> Materi
     counted = _telling(events, frequent, fitted)
     triggers = [Trigger({"steps": {"a": name}}, events[name], may_wait=True) for name in counted]
     if frequent and (keys := compound_keys(_thinned(past), frequent, target)):
-        used = {name for each in keys for name in each["steps"].values()}
-        triggers += matched(
-            plain[np.array([*(name in used for name in log.events), False])[log.event]], keys, fitted.onsets, target
-        )
+        triggers += matched(plain, keys)
     groups, any_other = {}, f"event other than {target.event}"[:200]
     if 2 < len(events) <= _MOST_IN_A_GROUP and any_other not in (*log.events, target.event):
         groups[any_other], events[any_other] = list(map(glob.escape, events)), Moments.union(list(events.values()))

@@ -29,7 +29,6 @@ _SCORED = 12
 _PRICE_OF_A_RULE = 0.3
 _PRICE_OF_A_STEP = 0.6
 _PRICE_OF_A_WAIT = 1.0
-_PRICE_TO_STAY = 0.5
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,24 +66,26 @@ class _Offer(NamedTuple):
         return self.pays, self.sure_gain
 
 
-def choose(triggers: Sequence[Trigger], features: Features, trial: Trial, progress: Progress) -> list[Rule]:
+class Choice(NamedTuple):
+    """`rules` are the best set on the fitted time. `others` has those too, and all that came close."""
+
+    rules: list[Rule]
+    others: list[Rule]
+
+
+def choose(triggers: Sequence[Trigger], features: Features, trial: Trial, progress: Progress) -> Choice:
     """Add whichever rule is worth most, after a price for its size, until none is worth anything."""
-    return _Chooser(features, trial).choose(triggers, progress)
-
-
-def prune(rules: list[Rule], trial: Trial) -> list[Rule]:
-    """Drop, latest first, the rules that add next to nothing on this time. One always stays."""
-    least = price(trial.goal, 0, len(trial.onsets)) * _PRICE_TO_STAY
-    for rule in rules[::-1]:
-        others = [each for each in rules if each is not rule]
-        with_it, without = (trial.worth(*(each.warnings for each in some)) for some in (rules, others))
-        rules = others if others and with_it - without < least else rules
-    return rules
+    chooser = _Chooser(features, trial)
+    rules = chooser.choose(triggers, progress)
+    when_quiet = (Condition(0, True, int(np.searchsorted(features.ladder, max(trial.target.quiet, 1)))),)
+    plain = [Rule(each, 0, when_quiet, features.where(each.matches, when_quiet)) for each in triggers if each.may_wait]
+    return Choice(rules, [*chooser.offered.values(), *plain])
 
 
 class _Chooser:
     def __init__(self, features: Features, trial: Trial) -> None:
         self._features, self._trial, self._rows = features, trial, _MOST_ROWS
+        self.offered: dict[object, Rule] = {}
         self._rules: list[Rule] = []
         self._together = Moments.union([])
         self._score, self._goal = trial.score(self._together), trial.goal
@@ -102,7 +103,9 @@ class _Chooser:
             tried.update(nearby)
             more = self._refined(list(on_all_cores(self._start, dict.fromkeys(nearby))))
             starts, fresh = starts + more, sorted(fresh + more, key=lambda each: -each.promise)
-            best = max(on_all_cores(self._scored, fresh[:_SCORED]), key=_Offer.rank)
+            offers = [offer for own in on_all_cores(self._scored, fresh[:_SCORED]) for offer in own]
+            self.offered |= {(rule.trigger, rule.wait, frozenset(rule.conditions)): rule for _, _, rule in offers}
+            best = max(offers, key=_Offer.rank)
             if not best.pays:
                 break
             self._add(best.rule)
@@ -155,7 +158,7 @@ class _Chooser:
 
         return sorted(on_all_cores(refine, starts), key=lambda each: -each.promise)
 
-    def _scored(self, start: _Start) -> _Offer:
+    def _scored(self, start: _Start) -> list[_Offer]:
         """Groups only stand for episodes, so each condition must also pay on the real score."""
 
         def scored(conditions: Sequence[Condition]) -> _Offer:
@@ -172,10 +175,12 @@ class _Chooser:
             return _Offer(gain > 0, gain - float(doubt), rule)
 
         before = self._trial.worth_by_period(self._score)
-        best = scored(start.conditions)
+        offers = [scored(start.conditions)]
         for dropped in start.conditions[::-1]:
-            best = max(scored([each for each in best.rule.conditions if each != dropped]), best, key=_Offer.rank)
-        return best
+            kept = max(offers, key=_Offer.rank).rule.conditions
+            # First, so that the simpler wins a tie.
+            offers.insert(0, scored([each for each in kept if each != dropped]))
+        return offers
 
 
 def _size(trigger: Trigger, wait: int) -> float:

@@ -17,7 +17,7 @@ from forewarn.moments import Moments
 from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.patterns.language import Pattern
 from forewarn.patterns.model import Model, Target
-from forewarn.patterns.whole_log import match_moments
+from forewarn.patterns.whole_log import match_moments, onsets_of
 from forewarn.sequences import clues
 from forewarn.sequences.scoring import as_pattern
 from forewarn.sequences.settings import length_of
@@ -88,27 +88,27 @@ def compound_keys(marked: Batch, frequent: list[str], target: Target) -> list[di
         within = {"within": format_duration(target.horizon)}
         found += [within | keys for keys in _of_windows(cases[kept], is_before[kept])]
     keys = ({key: each[key] for key in ("steps", "constraints", "within") if each.get(key)} for each in found)
-    return list({repr(each): each for each in keys if len(each["steps"]) > 1}.values())
+    distinct = list({repr(each): each for each in keys if len(each["steps"]) > 1}.values())
+    return _most_promising(marked, distinct, target) if distinct else []
 
 
-def matched(log: Batch, keys: list[dict[str, Any]], onsets: Moments, target: Target) -> list[Trigger]:
-    """Those of the triggers with the most to gain before the onsets."""
+def matched(log: Batch, keys: list[dict[str, Any]]) -> list[Trigger]:
+    used = {name for each in keys for name in each["steps"].values()}
     model = Model.parse({"patterns": [each | {"name": str(place)} for place, each in enumerate(keys)]})
-    matches, end = match_moments(log, model), int(onsets.time.max())
-    triggers = [
-        Trigger(
-            {key: value for key, value in each.items() if key != "within" or _needs_within(each)}, matches[str(place)]
-        )
-        for place, each in enumerate(keys)
-    ]
+    matches = match_moments(log[np.array([*(name in used for name in log.events), False])[log.event]], model)
+    return [Trigger(each, matches[str(place)]) for place, each in enumerate(keys)]
+
+
+def _most_promising(marked: Batch, keys: list[dict[str, Any]], target: Target) -> list[dict[str, Any]]:
+    onsets = onsets_of(marked, target, Model())
 
     def promise(trigger: Trigger) -> float:
-        moments = trigger.matches[trigger.matches.time <= end]
-        notice = onsets.first_from(moments) - moments.time
+        notice = onsets.first_from(trigger.matches) - trigger.matches.time
         in_time = int(((target.lead <= notice) & (notice <= target.horizon)).sum())
-        return in_time * min(in_time, len(onsets)) / max(len(moments), 1)
+        return in_time * min(in_time, len(onsets)) / max(len(notice), 1)
 
-    return sorted(triggers, key=promise, reverse=True)[:_MOST_COMPOUND]
+    best = (trigger.keys for trigger in sorted(matched(marked, keys), key=promise, reverse=True)[:_MOST_COMPOUND])
+    return [{key: value for key, value in each.items() if key != "within" or _needs_within(each)} for each in best]
 
 
 def _needs_within(keys: dict[str, Any]) -> bool:

@@ -256,7 +256,7 @@ class Model(Section):
 
 
 class Learned(NamedTuple):
-    """The patterns learned for all targets, and for each target the time up to which they were fitted."""
+    """The patterns learned for all targets, and for each target the time up to which they have seen the data."""
 
     model: Model
     fitted_until: Mapping[str, int]
