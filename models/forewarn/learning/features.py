@@ -59,7 +59,7 @@ class Table(NamedTuple):
 
 @dataclass(frozen=True)
 class Features:
-    """`columns` has rows (kind, event, detail). The target is event 0, and only its absence may be asked for."""
+    """`columns` has rows (kind, event, detail). The target is event 0, and column 0 is its age."""
 
     names: Sequence[str]
     events: Sequence[Moments]
@@ -80,8 +80,8 @@ class Features:
     ) -> Self:
         """`events` begins with the target. `clears` maps an event to the one that ends it."""
         place_of = {name: place for place, name in enumerate(events)}
-        columns = [(AGE, 0, 1)]
-        for name in counted:
+        columns = []
+        for name in (next(iter(events)), *counted):
             most = np.bincount(events[name].entity).max(initial=0)
             columns += [(AGE, place_of[name], count) for count in _COUNTS if count <= most]
         columns += [(IS_CLEARED, place_of[name], place_of[end]) for name, end in clears.items()]
@@ -105,7 +105,7 @@ class Features:
     def allowed(self, others: Sequence[Condition]) -> Bools:
         """By column: whether a rule with those conditions may ask for at most a cut, and for above one."""
         is_hours = self.columns[:, 0] == HOURS_AFTER
-        allowed = np.column_stack((np.arange(len(is_hours)) > 0, ~is_hours))
+        allowed = np.column_stack((np.ones_like(is_hours), ~is_hours))
         allowed[is_hours] &= not any(is_hours[each.column] for each in others)
         return allowed
 
@@ -126,6 +126,9 @@ class Features:
 
     def is_age(self, condition: Condition) -> bool:
         return bool(self.columns[condition.column, 0] == AGE)
+
+    def is_of_the_target(self, condition: Condition) -> bool:
+        return self.is_age(condition) and not self.columns[condition.column, 1]
 
     def as_keys(self, conditions: Sequence[Condition]) -> dict[str, Any]:
         """A pattern's `require` and `hours`."""

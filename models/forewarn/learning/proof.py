@@ -44,7 +44,7 @@ class Proof:
         """The chance of being right so often, with warnings at random observations of the same entities."""
         real, rate = self._score(rules), 0.0
         entities = int(real.warned.entity.max(initial=0)) + 1
-        for conditions in _of_the_target(rules):
+        for conditions in self._of_the_target(rules):
             pool = self.features.where(self.observations.between(self.later.start, self.later.end), conditions)
             hits, tries = (np.bincount(pool.entity, each, entities)[:entities] for each in (self._in_time(pool), None))
             rate = max(rate, float((hits / tries.clip(1))[real.warned.entity].sum()) / max(real.episodes, 1))
@@ -59,7 +59,7 @@ class Proof:
             is_alive = (self.observations.last_until(moved) > NEVER) & (self.observations.first_from(moved) < FOREVER)
             if is_alive.sum() < len(shifts) * real.episodes / 2:
                 return 1.0
-            for conditions in _of_the_target(rules):
+            for conditions in self._of_the_target(rules):
                 in_time = self._in_time(self.features.where(moved[is_alive], conditions))
                 rate = max(rate, (int(in_time.sum()) + 1) / (len(in_time) + 1))
         return _chance_of_at_least(real.hits, real.episodes, rate)
@@ -68,7 +68,7 @@ class Proof:
         """With time running backwards."""
         same, anew = [], []
         for rule in rules:
-            own = [each for each in rule.conditions if not each.column]
+            own = [each for each in rule.conditions if self.features.is_of_the_target(each)]
             others = self.features.where(rule.trigger.matches.later(rule.wait), [*set(rule.conditions) - {*own}])
             same.append(self._backwards.where(others.later(-rule.wait).mirrored().later(rule.wait), own))
             # Conditions can pick out the start of a shift, which has all of it ahead. Backwards they pick its end.
@@ -77,6 +77,13 @@ class Proof:
         mirror = Trial(self.later.target, self.mirrored_onsets, -self.later.end, -self.later.start)
         forwards, backwards = self._score(rules).hits, max(mirror.score(*each).hits for each in (same, anew))
         return _chance_of_at_least(forwards, forwards + backwards, 0.5)
+
+    def _of_the_target(self, rules: list[Rule]) -> set[tuple[Condition, ...]]:
+        """What the rules ask of the target's own past, which a rival may ask too."""
+        return {
+            (),
+            *(tuple(each for each in rule.conditions if self.features.is_of_the_target(each)) for rule in rules),
+        }
 
     def _score(self, rules: list[Rule]) -> Score:
         return self.later.score(*(rule.warnings for rule in rules))
@@ -88,11 +95,6 @@ class Proof:
     @cached_property
     def _backwards(self) -> Features:
         return self.features.mirrored(self.later.end)
-
-
-def _of_the_target(rules: list[Rule]) -> set[tuple[Condition, ...]]:
-    """What the rules ask of the target's own past, which a rival may ask too."""
-    return {(), *(tuple(each for each in rule.conditions if not each.column) for rule in rules)}
 
 
 def _chance_of_at_least(successes: int, tries: int, probability: float) -> float:
