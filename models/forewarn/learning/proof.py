@@ -1,9 +1,9 @@
 """Test chosen rules against chance, on time that they were not fitted to.
 
 Beating warnings at random times would prove little: any alarm "predicts" any other on a machine that is busy, or only
-sometimes running. So the warnings must beat one of three rivals that know when each entity is active. Each is blind
-somewhere: the first if a log holds little but the precursor, the second if entities are short-lived, and the third if
-the precursor outlasts the onset.
+sometimes running. So the warnings must beat one of two rivals that know when each entity is active. The first is the
+same warnings at other times or, for entities too short-lived for that, at their other observations. It is blind if a
+log is like clockwork. The second is time running backwards, which is blind if the precursor outlasts the onset.
 """
 
 from dataclasses import dataclass
@@ -20,8 +20,8 @@ from forewarn.learning.selection import Rule
 from forewarn.learning.trial import Trial
 from forewarn.moments import Moments
 
-# Each rival is met by all the rules, and by the first alone. Together that is the 1% that a run may have.
-_SIGNIFICANCE = 0.01 / 6
+# Each rival is met by all the rules, and by the first alone. Together that is under the 1% that a run may have.
+_SIGNIFICANCE = 0.002
 
 _SHIFTS = np.array([1.1, 2.2])  # In horizons.
 _DAYS = np.array([-4, -3, -2, -1, 1, 2, 3, 4])
@@ -37,7 +37,7 @@ class Proof:
     mirrored_onsets: Moments
 
     def holds_for(self, rules: list[Rule], tries: int) -> bool:
-        rivals = self._against_any_moment, self._against_other_times, self._against_its_mirror
+        rivals = self._against_other_times, self._against_its_mirror
         return any(chance(some) <= _SIGNIFICANCE / tries for chance in rivals for some in (rules, rules[:1]))
 
     def _against_any_moment(self, rules: list[Rule]) -> float:
@@ -47,7 +47,7 @@ class Proof:
         for conditions in self._of_the_target(rules):
             pool = self.features.where(self.observations.between(self.later.start, self.later.end), conditions)
             hits, tries = (np.bincount(pool.entity, each, entities)[:entities] for each in (self._in_time(pool), None))
-            rate = max(rate, float((hits / tries.clip(1))[real.warned.entity].sum()) / max(real.episodes, 1))
+            rate = max(rate, (float((hits / tries.clip(1))[real.warned.entity].sum()) + 1) / (real.episodes + 1))
         return _chance_of_at_least(real.hits, real.episodes, rate)
 
     def _against_other_times(self, rules: list[Rule]) -> float:
@@ -58,7 +58,7 @@ class Proof:
             moved = moved.between(self.later.start, self.later.end - horizon)
             is_alive = (self.observations.last_until(moved) > NEVER) & (self.observations.first_from(moved) < FOREVER)
             if is_alive.sum() < len(shifts) * real.episodes / 2:
-                return 1.0
+                return self._against_any_moment(rules)
             for conditions in self._of_the_target(rules):
                 in_time = self._in_time(self.features.where(moved[is_alive], conditions))
                 rate = max(rate, (int(in_time.sum()) + 1) / (len(in_time) + 1))
