@@ -3,8 +3,9 @@
 import shutil
 from pathlib import Path
 
+from forewarn.observations.files import read_files
 from forewarnd.store import Store
-from tests.daemon.processes import alerts_in, forewarn, lines_in
+from tests.daemon.processes import Running, alerts_in, forewarn, lines_in, wait_until
 
 STORED = Path(__file__).parent / "stored"
 
@@ -19,3 +20,15 @@ def test_a_daemon_goes_on_from_a_model_and_snapshot_of_format_1(tmp_path):
     assert lines == lines_in(forewarn("replay", folder / "in.csv", "--model", folder / "model.yaml").stdout)
     engine = Store(folder / "state").load()["shard"]["engine"]
     assert len(engine["derivation"]["window"]["rows"]["rows"]) == 11
+
+
+def test_a_daemon_goes_on_from_history_versions_scorecards_and_signals_of_format_1(tmp_path):
+    folder = shutil.copytree(STORED / "learning-1", tmp_path / "plant")
+    with (folder / "in.csv").open("a") as file:
+        file.write("1700346300,p2,F,\n1700346900,p3,A,\n1700346990,p3,B,\n")
+    with Running(folder / "forewarn.yaml") as daemon:
+        wait_until(lambda: daemon.metric("matches_total") == 2)
+        assert (daemon.metric("model_version"), daemon.metric("target_hits_total")) == (1, 2)
+    story = [(line["entity"], line["status"], line["pattern"]) for line in alerts_in(folder / "state")[3:]]
+    assert story == [("p2", "confirmed", "A > F"), ("p0", "firing", "hot"), ("p3", "firing", "A > F")]
+    assert len(read_files([folder / "state/history"])) == len(read_files([folder / "in.csv"]))

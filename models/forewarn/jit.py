@@ -82,7 +82,7 @@ def trailing_zeros(_: Any, word: Any) -> Any:
 class _Announcer(event.Listener):  # type: ignore[misc]
     """Says once that the pause is compilation."""
 
-    message = "Compiling kernels for this machine. This happens once and takes up to half a minute."
+    message = "Compiling kernels for this machine. This happens once and can take half a minute or more."
     announced = False
 
     def on_start(self, started: Any) -> None:

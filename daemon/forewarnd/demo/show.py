@@ -96,8 +96,13 @@ class _Show:
 def _tell(line: Line) -> tuple[tuple[str, str], str]:
     if line["status"] == "firing":
         minutes = math.ceil((pd.Timestamp(line["expected"][1]) - pd.Timestamp(line["time"])).total_seconds() / 60)
+        soonest = (pd.Timestamp(line["expected"][0]) - pd.Timestamp(line["time"])) // pd.Timedelta("1min")
+        record = "right {} of {}".format(*line["right"])
         evidence = ", then ".join(f"{step['event']} at {_clock(step['time'])}" for step in line["evidence"])
-        return ("firing   ", "bold yellow"), f"  {line['target']} expected within {minutes}m: {evidence}"
+        return (
+            "firing   ",
+            "bold yellow",
+        ), f"  {line['target']} expected in {soonest} to {minutes}m ({record}): {evidence}"
     if line["status"] == "confirmed":
         return (
             "confirmed",

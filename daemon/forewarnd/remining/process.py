@@ -6,8 +6,6 @@ import logging
 import sys
 from asyncio.subprocess import PIPE
 
-import psutil
-
 from forewarnd.remining.job import Job, Result
 
 _SECONDS_BETWEEN_LOOKS = 0.1
@@ -20,6 +18,8 @@ class Failure(Exception):
 
 
 async def run_apart(job: Job, seconds: float) -> Result:
+    import psutil  # Slow to import, and a daemon that does not re-mine has no use for it.
+
     # With -P, no file in the working folder can stand in for a module.
     command = sys.executable, "-P", "-m", "forewarnd.remining.worker"
     process = await asyncio.create_subprocess_exec(*command, stdin=PIPE, stdout=PIPE, stderr=PIPE)

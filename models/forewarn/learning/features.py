@@ -4,7 +4,7 @@ A condition keeps the moments whose number is at most, or above, a cut. Each is 
 pattern language. An event's age becomes a count: there are k in the last D if the k-th latest is younger than D.
 """
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Final, NamedTuple, Self
@@ -102,12 +102,19 @@ class Features:
         """A column's value is above a cut only as far as this or `covered` is, whichever is greater."""
         return np.where(self.columns[:, 0] == AGE, 0, _NO_LIMIT).astype(np.uint8)
 
-    def allowed(self, others: Sequence[Condition]) -> Bools:
+    @cached_property
+    def starts(self) -> Ints:
+        """Where each column's values start, in a list of them all."""
+        return offsets(self.sizes)
+
+    def allowed(self, others: Iterable[Condition]) -> Bools:
         """By column: whether a rule with those conditions may ask for at most a cut, and for above one."""
-        is_hours = self.columns[:, 0] == HOURS_AFTER
-        allowed = np.column_stack((np.ones_like(is_hours), ~is_hours))
-        allowed[is_hours] &= not any(is_hours[each.column] for each in others)
-        return allowed
+        return self._allowed[any(self.columns[each.column, 0] == HOURS_AFTER for each in others)]
+
+    @cached_property
+    def _allowed(self) -> list[Bools]:
+        is_free = self.columns[:, 0] != HOURS_AFTER
+        return [np.column_stack((is_free | (not has_hours), is_free)) for has_hours in (False, True)]
 
     def table(self, moments: Moments, columns: Sequence[int] | None = None) -> Table:
         own = self.columns if columns is None else self.columns[list(columns)].reshape(-1, 3)

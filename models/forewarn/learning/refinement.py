@@ -5,8 +5,10 @@ onset, or elsewhere in one horizon of one entity. A group counts once if any of 
 """
 
 import math
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, replace
-from typing import Final, NamedTuple, Self
+from functools import cache, partial
+from typing import Final, NamedTuple, Self, TypeAlias
 
 import numpy as np
 
@@ -27,6 +29,8 @@ _LUCK = 0.35
 _MARGIN: Final = 3
 
 _MOMENTS_OF_A_GROUP = 12
+
+_Found: TypeAlias = tuple[Condition | None, tuple[float, float], tuple[float, float]]
 
 
 def price(goal: Goal, hits: float, episodes: float) -> float:
@@ -87,45 +91,49 @@ class Sample:
         One try adds what pays at once. The other first narrows by RIPPER's gain, since the first of several conditions
         may not pay alone.
         """
+        # The two tries, and each pass of one, ask much the same.
+        best_beside = cache(partial(self._best, goal=goal))
         narrowed: list[Condition] = []
-        while len(narrowed) < MOST_CONDITIONS and (best := self._best(narrowed, goal, to_narrow=True)[0]):
+        while len(narrowed) < MOST_CONDITIONS and (best := best_beside(frozenset(narrowed), to_narrow=True)[0]):
             narrowed.append(best)
-        return max((self._improved(start, goal) for start in ([], narrowed)[: 1 + bool(narrowed)]), key=lambda x: x[0])
+        tries = (_improved(start, goal, best_beside) for start in ([], narrowed)[: 1 + bool(narrowed)])
+        return max(tries, key=lambda each: each[0])
 
-    def _improved(self, conditions: list[Condition], goal: Goal) -> tuple[float, list[Condition]]:
-        """Replace or drop each in turn, and add what pays, until nothing changes."""
-        value = -math.inf
-        for _ in range(3):
-            before = set(conditions)
-            for old in [*conditions, *[None] * MOST_CONDITIONS]:
-                others = [each for each in conditions if each != old]
-                if len(others) == MOST_CONDITIONS:
-                    break
-                best, with_it, without = self._best(others, goal, to_narrow=False)
-                net, bare = (
-                    worth(goal, *counts) - size * price(goal, *counts)
-                    for counts, size in ((with_it, len(others) + 1), (without, len(others)))
-                )
-                pays = best is not None and net > bare
-                conditions, value = ([*others, best], net) if best and pays else (others, bare)
-                if old is None and not pays:
-                    break
-            if set(conditions) == before:
-                break
-        return value, conditions
-
-    def _best(
-        self, others: list[Condition], goal: Goal, to_narrow: bool
-    ) -> tuple[Condition | None, tuple[float, float], tuple[float, float]]:
+    def _best(self, others: Collection[Condition], goal: Goal, to_narrow: bool) -> _Found:
         """The best further condition, and the hits and episodes with it and without."""
         features, is_kept, table = self.features, self.is_open, Table(self.rows.bins, self.rows.covered)
         for each in others:
             is_kept = is_kept & table.holds(each.column, each, features.is_age(each))
-        starts = offsets(features.sizes)
+        starts = features.starts
         counts, extremes = np.zeros((2, starts[-1], 2)), np.empty((2, len(features.sizes)), np.uint8)
         totals = _tally(self.rows, np.flatnonzero(is_kept), features.ceilings, starts, extremes, counts)
         column, is_above, cut, *kept = _best_cut(counts, starts, features.allowed(others), goal, *totals, to_narrow)
         return Condition(column, bool(is_above), cut) if column >= 0 else None, (kept[0], kept[1]), totals
+
+
+def _improved(
+    conditions: list[Condition], goal: Goal, best_beside: Callable[..., _Found]
+) -> tuple[float, list[Condition]]:
+    """Replace or drop each in turn, and add what pays, until nothing changes."""
+    value = -math.inf
+    for _ in range(3):
+        before = set(conditions)
+        for old in [*conditions, *[None] * MOST_CONDITIONS]:
+            others = [each for each in conditions if each != old]
+            if len(others) == MOST_CONDITIONS:
+                break
+            best, with_it, without = best_beside(frozenset(others), to_narrow=False)
+            net, bare = (
+                worth(goal, *counts) - size * price(goal, *counts)
+                for counts, size in ((with_it, len(others) + 1), (without, len(others)))
+            )
+            pays = best is not None and net > bare
+            conditions, value = ([*others, best], net) if best and pays else (others, bare)
+            if old is None and not pays:
+                break
+        if set(conditions) == before:
+            break
+    return value, conditions
 
 
 @kernel
