@@ -166,7 +166,7 @@ class Daemon:
         )
         if self.recorder:
             self.recorder.add(observed)
-        self.steward.is_caught_up = bool(poll.caught_up) and all(poll.caught_up.values())
+        self.steward.has_caught_up |= bool(poll.caught_up) and all(poll.caught_up.values())
         self.quarantine.keep(rejections, poll.describe)
         self.late.keep(late, poll.describe)
         await self._send(lines)

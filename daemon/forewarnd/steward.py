@@ -68,7 +68,7 @@ class Steward:
         if recorder and config.remine.enabled and config.wishes(models.given):
             self.reminer = Reminer(config.remine, self.versions, recorder.folder, state.get("reminer"))
         self.failures, self.drifts, self.swaps = Counter[str](), Counter[str](), 0
-        self.is_caught_up = False
+        self.has_caught_up = False  # With the source, at any moment since the last round.
         self._config, self._shard, self._recorder = config, shard, recorder
         self._successions = Successions()
         if "successions" in state:
@@ -93,12 +93,15 @@ class Steward:
                 await self.reminer.stop()
 
     async def tidy(self) -> None:
+        await self._try("history", self._tidy())
+
+    async def _tidy(self) -> None:
         # Files stay put while the other process reads them.
         is_read = self.reminer and self.reminer.running
         if self.upkeep and self._recorder and self._tidied != self._recorder.extent() and not is_read:
             self._tidied, running = self._recorder.extent(), self.models.running
             targets = list({*running.all_targets, *(wish.event for wish in self._config.targets)})
-            await self._try("history", _to_its_end(self.upkeep.run, running, targets))
+            await _to_its_end(self.upkeep.run, running, targets)
 
     async def catch_up(self, first_time: int = FOREVER) -> None:
         """At a start: give the model the past that the snapshot lacks. A new engine waits for its `first_time`."""
@@ -172,7 +175,8 @@ class Steward:
             return self._shard.engine.now, recorder.extent()
 
         wishes, extent = self._config.wishes(self.models.given), None if recorder.unsaved else recorder.extent()
-        if reason := reminer.reason_to_run(wishes, self._shard.engine.now, extent, self.is_caught_up):
+        is_caught_up, self.has_caught_up = self.has_caught_up, False
+        if reason := reminer.reason_to_run(wishes, self._shard.engine.now, extent, is_caught_up):
             reminer.start(reason, wishes, self.models.given, flushed)
 
     async def _try(self, task: str, work: Awaitable[None]) -> None:

@@ -121,3 +121,12 @@ def test_an_edited_model_is_taken_up_with_its_look_back_and_a_broken_one_is_not(
         wait_until(lambda: len(alerts_in(tmp_path)) == 4)
     story = [(line["entity"], line["status"]) for line in alerts_in(tmp_path)]
     assert story == [("open", "firing"), ("partial", "firing"), ("new", "firing"), ("open", "expired")]
+
+
+def test_a_changed_target_is_learned_again_at_the_next_start(tmp_path):
+    feed(tmp_path, changing_plant((10, "A")))
+    for version, horizon in ((1, "10m"), (2, "6m")):
+        config = configure(tmp_path, SOURCE, model=None, targets=[{"event": "F", "horizon": horizon}])
+        with Running(config) as daemon:
+            wait_until(lambda version=version: daemon.metric("model_version") == version)
+    assert "horizon: 6m" in forewarn("models", "show", config).stdout

@@ -6,6 +6,7 @@ Invariants:
 """
 
 import logging
+import time
 from collections.abc import Iterator, Sequence
 from pathlib import Path
 
@@ -29,6 +30,7 @@ class Recorder:
         self.unsaved_cells = 0
         self.copies: list[Batch] | None = None
         self.readings: frozenset[str] = frozenset()
+        self._listed_at = self._imported = 0
         folder.mkdir(parents=True, exist_ok=True)
         parts = list_parts(folder)[0]
         highest = max((part.last for part in parts), default=0)
@@ -89,7 +91,10 @@ class Recorder:
 
     def extent(self) -> list[int]:
         """Changes whenever history has more, whether from the stream or from an import."""
-        return [self.committed, sum(1 for _ in self.folder.glob("*.import-*.parquet"))]
+        # An idle daemon asks twice a second, and the folder may have thousands of files.
+        if (changed := self.folder.stat().st_mtime_ns) != self._listed_at or time.time_ns() - changed < 10**9:
+            self._listed_at, self._imported = changed, sum(1 for _ in self.folder.glob("*.import-*.parquet"))
+        return [self.committed, self._imported]
 
     def parts(self) -> list[Part]:
         return [part for part in list_parts(self.folder)[0] if part.last <= self.committed]

@@ -31,6 +31,7 @@ class Reminer:
         self.drift: str | None = state["drift"] if state else None
         self.running: asyncio.Task[None] | None = None
         self._settings, self._versions, self._history = settings, versions, history
+        self._started = time.time()
 
     def state(self) -> State:
         return {"last": self.last, "drift": self.drift}
@@ -41,10 +42,11 @@ class Reminer:
             return None
         if self._versions.request_file.exists():
             return "request"
-        if self.last.get("wishes") != [wish.to_plain() for wish in wishes]:
-            return ("changed targets" if self.last else "first run") if is_caught_up else None
-        # It rests for as long as it ran, so that a backlog or a restless plant cannot keep a core busy.
         wall, every = time.time(), self._settings.every
+        if self.last.get("wishes") != [wish.to_plain() for wish in wishes]:
+            has_waited = is_caught_up or (wall - self._started) * SECOND >= every
+            return ("changed targets" if self.last else "first run") if has_waited else None
+        # It rests for as long as it ran, so that a backlog or a restless plant cannot keep a core busy.
         if wall - self.last["ended"] < self.last["ended"] - self.last["began"] or extent == self.last["history"]:
             return None
         is_due = (wall - self.last["began"]) * SECOND >= every or (is_caught_up and now - self.last["clock"] >= every)
@@ -94,12 +96,13 @@ class Reminer:
         # While one waits for a person, another is worth keeping only if it is better still.
         needs_a_person = self._settings.approval or index.is_held
         holder = self._versions.load((needs_a_person and index.waiting) or index.active)
+        wanted = still_wanted(holder.model, wishes, given)
         job = Job(
             history=self._history,
             wishes=[wish.to_plain() for wish in wishes],
             given=given.to_plain(),
-            learned=still_wanted(holder.model, wishes, given).to_plain(),
-            fitted_until=dict(holder.fitted_until),
+            learned=wanted.to_plain(),
+            fitted_until={event: until for event, until in holder.fitted_until.items() if event in wanted.all_targets},
             memory=self._settings.memory,
         )
         result = await run_apart(job, self._settings.timeout / SECOND)
