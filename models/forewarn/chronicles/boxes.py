@@ -35,6 +35,9 @@ PRICE: Final = 3
 _PRICE_IF_PROVEN: Final = 3.0
 _PRICE_TO_NARROW: Final = 1.0
 
+# A sum of delays has thin tails, which are cheap to cut, so it looks narrower than it is.
+_WIDER_IF_A_SUM: Final = 1.7
+
 # Where a reading only counts time, time itself is the better choice.
 _PRICE_OF_A_READING: Final = 0.1
 
@@ -196,13 +199,16 @@ def _drop_unpaid(work: _Work, aim: Aim, box: Floats, size: int, price: float) ->
         widest, dropped = -1.0, -1
         for slot in range(size):
             inside, outside = _select(work, box, size, slot)
-            channel, alike = work.dimensions[int(box[slot, DIMENSION]), 2], 0
+            channel, alike, is_longest = work.dimensions[int(box[slot, DIMENSION]), 2], 0, True
             for other in range(size):
-                alike += work.dimensions[int(box[other, DIMENSION]), 2] == channel
+                if work.dimensions[int(box[other, DIMENSION]), 2] == channel:
+                    alike += 1
+                    is_longest &= abs(box[other, LOW] + box[other, HIGH]) <= abs(box[slot, LOW] + box[slot, HIGH])
             # With as many bounds as steps, some follow from the others but for a corner.
-            own_price = 2 * price if alike >= len(work.occurrences.place) else box[slot, PRICE]
-            is_unpaid = whole - evidence(aim, inside, outside) < own_price
+            is_implied = alike >= len(work.occurrences.place)
+            is_unpaid = whole - evidence(aim, inside, outside) < (2 * price if is_implied else box[slot, PRICE])
             width = (box[slot, HIGH] - box[slot, LOW]) / work.events.spreads[channel]
+            width *= _WIDER_IF_A_SUM if is_implied and is_longest else 1
             if is_unpaid and width > widest and (not stays or is_discriminant(aim, inside, outside)):
                 widest, dropped = width, slot
         if dropped < 0:
