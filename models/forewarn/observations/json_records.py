@@ -24,7 +24,7 @@ from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, Rejectio
 _RECORDS_AT_ONCE = 65_536
 _SPARSE_KEYS = 64
 _SPARSENESS = 4
-_KEY_OF_A_NUMBER = re.compile(rb'[{,]\s*("(?:[^"\\\0-\x1f]|\\["\\/]|\\u[0-9a-fA-F]{4})*")\s*:\s*-?[0-9]')
+_KEY_OF_A_NUMBER = re.compile(rb'[{,]\s*+("(?:[^"\\\0-\x1f]++|\\["\\/]|\\u[0-9a-fA-F]{4})*+")\s*+:\s*+-?[0-9]')
 
 TOO_LARGE = Rejection("limit", "the record is larger than the limit of 1 MiB.")
 
