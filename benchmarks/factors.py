@@ -6,16 +6,20 @@ import sys
 import tempfile
 from pathlib import Path
 from time import perf_counter
+from typing import Any, TypeAlias
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.csv
+from numpy.random import Generator
 from scipy.ndimage import gaussian_filter1d
 from scipy.signal import lfilter
 
 import forewarn
 from benchmarks.sections import run_sections
+
+Shape: TypeAlias = tuple[int, int]
 
 # How many samples each planted reading is ahead of the reference.
 LEADS = {"x0": 1, "x1": 2, "x2": -1, "x3": -2, "x4": 0}
@@ -23,11 +27,11 @@ PLANTED = {(name, "predisposing" if lead > 0 else "coincident", abs(lead)) for n
 CHAIN = {("a", "b"), ("b", "c")}
 
 
-def _jolts(random, shape):
+def _jolts(random: Generator, shape: Shape) -> np.ndarray:
     return (random.random(shape) < 0.04) * random.choice([-1, 1], shape) * random.uniform(1, 3, shape)
 
 
-def _cycle(random, shape, phase=0.0):
+def _cycle(random: Generator, shape: Shape, phase: float | np.ndarray = 0.0) -> np.ndarray:
     return np.sin(2 * np.pi * (np.arange(shape[1]) / 24 + phase)) + np.zeros(shape)
 
 
@@ -57,17 +61,19 @@ NOISES["mixed"] = lambda random, shape: list(MOVEMENTS.values())[random.integers
 SHAPES = {"1x400": (1, 400), "1x5000": (1, 5_000), "500x26": (500, 26)}
 
 
-def table(readings):
+def table(readings: dict[str, np.ndarray]) -> pd.DataFrame:
     entities, length = next(iter(readings.values())).shape
     names, times = np.repeat([f"unit-{each}" for each in range(entities)], length), np.tile(np.arange(length), entities)
     return pd.DataFrame({"time": 3600 * times, "entity": names} | {key: each.ravel() for key, each in readings.items()})
 
 
-def independent(random, noise, shape, readings=20):
+def independent(random: Generator, noise: str, shape: Shape, readings: int = 20) -> pd.DataFrame:
     return table({name: NOISES[noise](random, shape) for name in ["y", *(f"x{each}" for each in range(readings))]})
 
 
-def planted(random, movement, shape, noise=0.1, readings=20, shared=1.0):
+def planted(
+    random: Generator, movement: str, shape: Shape, noise: float = 0.1, readings: int = 20, shared: float = 1.0
+) -> pd.DataFrame:
     """Copies of `y` at LEADS, of either sign and any scale, among others that move alike on their own."""
     longer = (shape[0], shape[1] + 4)
     source, columns = MOVEMENTS[movement](random, longer), {}
@@ -80,7 +86,7 @@ def planted(random, movement, shape, noise=0.1, readings=20, shared=1.0):
     return table(columns)
 
 
-def damaged(random, log):
+def damaged(random: Generator, log: pd.DataFrame) -> pd.DataFrame:
     """A tenth of the values are lost. So are a twentieth of the rows, or else times are off by up to a step."""
     log = log.copy()
     log.iloc[:, 2:] = log.iloc[:, 2:].mask(random.random((len(log), log.shape[1] - 2)) < 0.1)
@@ -89,12 +95,12 @@ def damaged(random, log):
     return log.assign(time=log["time"] + random.integers(0, 3600, len(log)))
 
 
-def named(log, reference="y", **options):
+def named(log: pd.DataFrame, reference: str = "y", **options: Any) -> set[tuple[str, str, int]]:
     found = forewarn.mine_factors(log, reference, **options)
     return set(zip(found["signal"], found["role"], found["lag"], strict=True))
 
 
-def recovery(seed, runs=20):
+def recovery(seed: int, runs: int = 20) -> None:
     random = np.random.default_rng(seed)
     for movement in MOVEMENTS:
         exact = {}
@@ -109,7 +115,7 @@ def recovery(seed, runs=20):
         print(f"{movement}: exact, of {runs}: {exact}")
 
 
-def chance(seed, runs=20):
+def chance(seed: int, runs: int = 20) -> None:
     random = np.random.default_rng(seed)
     for noise in NOISES:
         wrong = {
@@ -121,7 +127,7 @@ def chance(seed, runs=20):
         print(f"{noise}: anything named, of {runs}: {wrong}")
 
 
-def chain(random, movement, length=5_000):
+def chain(random: Generator, movement: str, length: int = 5_000) -> pd.DataFrame:
     """`a` lowers `b` three samples later, which raises `c` after five more. `d` is on its own."""
     a, d = NOISES[movement](random, (2, length + 8))
     noise = random.normal(0, 0.2 * min(a.std(), 2), (2, length + 8))
@@ -130,12 +136,12 @@ def chain(random, movement, length=5_000):
     return table({name: values[None, 8:] for name, values in readings.items()})
 
 
-def edges(log, **options):
+def edges(log: pd.DataFrame, **options: Any) -> set[tuple[str, str]]:
     found = forewarn.mine_influence(log, **options)
     return set(zip(found["from"], found["to"], strict=True))
 
 
-def influence(seed, runs=20):
+def influence(seed: int, runs: int = 20) -> None:
     random = np.random.default_rng(seed)
     for movement in ("white", "AR", "smooth", "walk", "steps", "spikes"):
         found = [edges(chain(random, movement)) for _ in range(runs)]
@@ -147,7 +153,7 @@ def influence(seed, runs=20):
         print(f"{noise}: any edge, of {runs}: {wrong}")
 
 
-def speed(seed):
+def speed(seed: int) -> None:
     random = np.random.default_rng(seed)
     log = planted(random, "spikes", (41_540, 27), readings=14)
     log.iloc[:, 2:] = (log.iloc[:, 2:] / log.iloc[:, 2:].std() * 10 + 100).round(2)

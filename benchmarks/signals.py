@@ -2,7 +2,9 @@
 
 import math
 from collections import defaultdict
+from collections.abc import Callable
 from time import process_time
+from typing import Any
 
 import numpy as np
 from river import stats
@@ -32,13 +34,13 @@ STEADY = {
 SCALES = (1e-9, 1e-3, 1, 1e3, 1e9)
 
 
-def log_of(readings, entities):
+def log_of(readings: dict[str, np.ndarray], entities: int) -> Batch:
     """Each entity has a row a second."""
     rows, names = np.arange(len(readings["r0"])), [f"unit-{each}" for each in range(entities)]
     return Batch(rows // entities * SECOND, rows % entities, np.full(len(rows), NO_EVENT), names, [], readings)
 
 
-def signals_of(reading):
+def signals_of(reading: str) -> list[dict[str, Any]]:
     return [
         {"reading": reading, "event": f"{reading}.high", "smooth": f"{SMOOTH}s", "above": LEVEL, "deadband": DEADBAND},
         {"reading": reading, "event": reading, "slope": {"rate": RATE, "least": LEAST}},
@@ -48,13 +50,13 @@ def signals_of(reading):
 class RiverSensor:
     """The same threshold and slope. It does less: samples must be evenly spaced, with none missing or simultaneous."""
 
-    def __init__(self):
+    def __init__(self) -> None:
         self.mean, self.last = stats.EWMean(1 - math.exp(-1 / SMOOTH)), stats.Shift(1)
         self.mean.update(0.0)
         self.unfilled, self.slope, self.is_high = 1.0, None, False
 
 
-def river_loop(rows):
+def river_loop(rows: list[tuple[int, int, dict[str, float]]]) -> list[tuple[int, int, str]]:
     sensors, events, decay = defaultdict(lambda: defaultdict(RiverSensor)), [], math.exp(-1 / SMOOTH)
     for time, entity, readings in rows:
         own = sensors[entity]
@@ -75,13 +77,13 @@ def river_loop(rows):
     return events
 
 
-def timed(work, *arguments):
+def timed(work: Callable[..., Any], *arguments: Any) -> tuple[float, Any]:
     start = process_time()
     result = work(*arguments)
     return process_time() - start, result
 
 
-def speed(seed):
+def speed(seed: int) -> None:
     random = np.random.default_rng(seed)
     for width, order in ((1, "in turn"), (1, "shuffled"), (20, "shuffled"), (500, "shuffled")):
         log = log_of({f"r{each}": random.normal(size=READINGS // width) for each in range(width)}, ENTITIES)
@@ -110,13 +112,13 @@ def speed(seed):
         )
 
 
-def shifts_in(values, entities):
+def shifts_in(values: np.ndarray, entities: int) -> Batch:
     """`values` holds one entity after another."""
     log = log_of({"r0": values.reshape(entities, -1).T.ravel()}, entities)
     return derive(log, [Signal.parse({"reading": "r0", "shift": {}})])
 
 
-def shifts(seed):
+def shifts(seed: int) -> None:
     random = np.random.default_rng(seed)
     count, steps, before = 200_000, 200, 300
     for name, noise in STEADY.items():

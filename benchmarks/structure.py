@@ -1,6 +1,5 @@
 """Model structures, planted and public: python -m benchmarks.structure [--seed N] [SECTION...]."""
 
-import argparse
 import json
 import logging
 import os
@@ -15,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 import forewarn
+from benchmarks.sections import run_sections
 from tests.fuzzy.plants import PUBLIC, SYSTEMS, arx_error, first_structure, log_of, noise_kinds, simulate
 
 _NOISES = (0.01, 0.1, 0.3)
@@ -76,11 +76,5 @@ def scale(seed: int) -> None:
 
 
 if __name__ == "__main__":
-    sections = {each.__name__: each for each in (public, planted, chance, sensor, scale)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seed", type=int, default=1)
-    parser.add_argument("sections", nargs="*", metavar="SECTION", help=", ".join(sections))
-    arguments = parser.parse_args()
     logging.disable()
-    for section in arguments.sections or [each for each in sections if each != "public" or os.getenv("FOREWARN_DATA")]:
-        sections[section](arguments.seed)
+    run_sections(__doc__, *[public] * bool(os.getenv("FOREWARN_DATA")), planted, chance, sensor, scale)
