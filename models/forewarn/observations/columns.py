@@ -16,6 +16,7 @@ from forewarn.errors import InputError, listed, quoted
 from forewarn.limits import MAX_FOUND_READINGS, MAX_NAME_BYTES
 from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.observations.times import parse_times
+from forewarn.threads import on_all_cores
 
 SOLE_ENTITY = "plant"
 
@@ -23,6 +24,7 @@ _MISSING_MARKS = ("", "-", "na", "n/a", "#n/a", "nan", "null", "none")
 _NUMBER = r"(?i)^[-+]?(([0-9]+\.?[0-9]*|\.[0-9]+)(e[-+]?[0-9]+)?|inf|infinity)$"
 _LONGEST_OFFERED = 200
 _CELLS_TO_JUDGE = 2_000
+_CELLS_FOR_THREADS = 1_000_000
 
 _log = logging.getLogger(__name__)
 
@@ -102,8 +104,8 @@ class Decoded(NamedTuple):
 
 def decode_columns(columns: Sequence[pa.Array | pa.ChunkedArray | None], layout: Layout) -> Decoded:
     """Read the columns that hold `layout.fields`; None stands for one that is absent."""
-    times, entities, events, *values = (
-        column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column for column in columns
+    times, entities, events = (
+        column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column for column in columns[:3]
     )
     time, faults = parse_times(times, layout.timezone)
     rejections = {row: Rejection("time", message) for row, message in faults.items()}
@@ -115,12 +117,11 @@ def decode_columns(columns: Sequence[pa.Array | pa.ChunkedArray | None], layout:
             rejections.setdefault(row, Rejection("entity", f"the entity ({quoted(layout.fields[1])}) is missing."))
     if events is not None:
         event, event_names = _encode_names(events, rejections)
-    readings = {}
-    for name, column in zip(layout.readings, values, strict=True):
-        if column is None or (name in layout.optional and not _holds_numbers(column)):
-            continue
-        faulty: dict[int, Rejection] = {}
-        readings[name] = _parse_reading(name, column, faulty)
+    present = [(name, column) for name, column in zip(layout.readings, columns[3:], strict=True) if column is not None]
+    present = [(name, column) for name, column in present if name not in layout.optional or _holds_numbers(column)]
+    readings, apply = {}, on_all_cores if len(time) * len(present) > _CELLS_FOR_THREADS else map
+    for (name, _), (values, faulty) in zip(present, list(apply(_parse_reading, present)), strict=True):
+        readings[name] = values
         if name not in layout.optional:
             rejections = faulty | rejections
         elif faulty and not layout.forgives:
@@ -165,8 +166,11 @@ def _encode_names(column: pa.Array, rejections: dict[int, Rejection]) -> tuple[I
     return recoded[codes], [name for name, kept in zip(names, usable, strict=True) if kept]
 
 
-def _holds_numbers(column: pa.Array) -> bool:
+def _holds_numbers(column: pa.Array | pa.ChunkedArray) -> bool:
     """Most cells decide, so that one typing error is reported and does not silently hide a sensor."""
+    if isinstance(column, pa.ChunkedArray):
+        # Joining a large column costs as much as reading it.
+        return any(map(_holds_numbers, column.chunks[:1])) or _holds_numbers(column.combine_chunks())
     cells = column.drop_null()
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         kinds = pa.types.is_integer, pa.types.is_floating, pa.types.is_decimal
@@ -182,7 +186,8 @@ def _filled(texts: pa.Array) -> pa.Array:
     return pc.if_else(pc.is_in(pc.utf8_lower(texts), pa.array(_MISSING_MARKS)), None, texts)
 
 
-def _parse_reading(name: str, column: pa.Array, rejections: dict[int, Rejection]) -> Floats:
+def _parse_reading(named: tuple[str, pa.Array | pa.ChunkedArray]) -> tuple[Floats, dict[int, Rejection]]:
+    (name, column), rejections = named, dict[int, Rejection]()
     try:
         numbers = column.cast(pa.float64(), safe=False)
     except pa.ArrowNotImplementedError:
@@ -192,7 +197,7 @@ def _parse_reading(name: str, column: pa.Array, rejections: dict[int, Rejection]
         is_number = pc.match_substring_regex(texts, _NUMBER)
         for row in pc.indices_nonzero(pc.invert(is_number)).to_pylist():
             message = f"{quoted(column[row].as_py())} in {quoted(name)} is not a number such as 1234.5."
-            rejections.setdefault(row, Rejection("reading", message))
+            rejections[row] = Rejection("reading", message)
         numbers = pc.if_else(is_number, texts, None).cast(pa.float64())
     values = numbers.to_numpy(zero_copy_only=False)
-    return np.where(np.isfinite(values), values, math.nan)
+    return np.where(np.isfinite(values), values, math.nan), rejections
