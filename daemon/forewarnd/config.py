@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, ValidationInfo, model_validator
+from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PlainValidator, ValidationInfo, model_validator
 
 from forewarn.durations import DAY, HOUR, MINUTE, SECOND, format_duration
 from forewarn.errors import InputError, listed, quoted
@@ -12,47 +12,64 @@ from forewarn.observations.columns import Layout
 from forewarn.patterns.model import Model, Target, Wish
 from forewarn.schema import Duration, Name, Section, Timezone, load_yaml
 from forewarn.sequences.settings import LiveMining
+from forewarnd.connections import (
+    Address,
+    Cluster,
+    Endpoint,
+    LocalPath,
+    Secret,
+    Topic,
+    Url,
+    as_list,
+    beside_the_file,
+    check_url,
+)
+from forewarnd.store import open_storage
+from forewarnd.store.disk import Disk
+from forewarnd.store.storage import Storage
+
+OWN_LABELS = ("alertname", "entity")
 
 
-def _beside_the_file(path: Path, info: ValidationInfo) -> Path:
-    if re.match(r"\w{2,}:/", str(path)):
-        raise InputError("this must be a path on this machine, not an address.")
-    return Path(info.context or "") / path.expanduser()
+def _storage(given: object, info: ValidationInfo) -> Storage:
+    if not isinstance(given, str | Path):
+        raise InputError("expected a folder, or an address such as s3://bucket/forewarn.")
+    if not re.match(r"\w{2,}:/", str(given)):
+        return Disk(beside_the_file(Path(given), info))
+    if not re.fullmatch(r"s3://[\w.-]+(/[\w=-][\w.=-]*)*/?", str(given), re.ASCII):
+        raise InputError(
+            "this is not an address such as s3://bucket/forewarn. "
+            "The endpoint and credentials go in AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
+        )
+    return open_storage(given)
 
 
-def split_address(address: str) -> tuple[str, int]:
-    found = re.fullmatch(r"\[?([\w.:-]+)\]?:([0-9]{1,5})", address)
-    if not found or int(found[2]) > 65535:
-        raise InputError("this is not an address such as 127.0.0.1:8470.")
-    return found[1], int(found[2])
+def _url_or_secret(given: object, info: ValidationInfo) -> str | Secret:
+    return check_url(given) if isinstance(given, str) else Secret.model_validate(given, context=info.context)
 
 
-def _check_address(address: str) -> str:
-    split_address(address)
-    return address
+def _classic_names(labels: dict[str, str]) -> dict[str, str]:
+    """Alertmanager may refuse a name with anything but letters, digits and underscores."""
+    renamed: dict[str, str] = {}
+    for given, value in labels.items():
+        name = re.sub(r"\W|^(?=\d)", "_", given, flags=re.ASCII)
+        if name in (*OWN_LABELS, *renamed) or name.startswith("__"):
+            raise InputError(f"the label {quoted(given)} would be sent as {quoted(name)}, which is taken.")
+        renamed[name] = value
+    return renamed
 
 
-def _check_topic(topic: str) -> str:
-    if not re.fullmatch(r"[A-Za-z0-9._-]{1,249}", topic):
-        raise InputError(f"{quoted(topic)} is not a topic name. Use letters, digits, dots, dashes and underscores.")
-    return topic
+Place = Annotated[Storage, PlainValidator(_storage)]
 
 
-def _as_list(given: object) -> object:
-    return [part.strip() for part in given.split(",")] if isinstance(given, str) else given
-
-
-LocalPath = Annotated[Path, AfterValidator(_beside_the_file)]
-Address = Annotated[str, AfterValidator(_check_address)]
-Topic = Annotated[str, AfterValidator(_check_topic)]
-Brokers = Annotated[tuple[Address, ...], BeforeValidator(_as_list)]
-
-
-class KafkaInput(Section):
-    brokers: Brokers = Field(min_length=1)
-    topics: Annotated[tuple[Topic, ...], BeforeValidator(_as_list)] = Field(min_length=1)
+class KafkaInput(Cluster):
+    brokers: Annotated[tuple[Address, ...], BeforeValidator(as_list)] = Field(min_length=1)
+    topics: Annotated[tuple[Topic, ...], BeforeValidator(as_list)] = Field(min_length=1)
     group: Name = "forewarn"
     start: Literal["earliest", "latest"] = "earliest"
+    dead_letter: Topic | None = None
+    session_timeout: Duration = Field(8 * SECOND, ge=SECOND)
+    stuck_after: Duration = Field(30 * SECOND, ge=SECOND)
 
 
 class FileInput(Section):
@@ -78,24 +95,51 @@ class Fields(Section):
     readings: tuple[Name, ...] | None = None
 
 
-class KafkaOutput(Section):
+class KafkaOutput(Cluster):
     topic: Topic
-    brokers: Brokers = ()
+
+
+class Alertmanager(Endpoint):
+    urls: Annotated[tuple[Url, ...], BeforeValidator(as_list)] = Field(min_length=1)
+    resend_every: Duration = Field(10 * SECOND, ge=SECOND // 10)
+    lease: Duration = 5 * MINUTE
+
+    @model_validator(mode="after")
+    def _check(self) -> Self:
+        if self.lease < 3 * self.resend_every:
+            raise InputError("`lease` must be at least three times `resend_every`, or alerts would resolve themselves.")
+        return self
+
+
+class Webhook(Endpoint):
+    url: Annotated[str | Secret, PlainValidator(_url_or_secret)]
+
+    def address(self) -> str:
+        return self.url if isinstance(self.url, str) else check_url(self.url.reveal())
 
 
 class Outputs(Section):
     file: LocalPath | None = None
     kafka: KafkaOutput | None = None
+    alertmanager: Alertmanager | None = None
+    webhook: Webhook | None = None
+    labels: Annotated[dict[Name, Name], AfterValidator(_classic_names)] = {}
+    backlog: ByteSize = Field(ByteSize(10**9), ge=10**6)
+
+    @property
+    def are_named(self) -> bool:
+        return bool(self.file or self.kafka or self.alertmanager or self.webhook)
 
 
 class Http(Section):
     enabled: bool = True
     listen: Address = "127.0.0.1:8470"
+    token: Secret | None = None
 
 
 class History(Section):
     enabled: bool = True
-    path: LocalPath | None = None
+    path: Place | None = None
     keep: Duration = 730 * DAY
     max_size: ByteSize = ByteSize(20 * 10**9)
     look_back: Duration | None = None
@@ -113,7 +157,8 @@ class Config(Section):
     source: Input
     fields: Fields = Fields()
     timezone: Timezone | None = None
-    state: LocalPath = Field(Path("forewarn-state"), validate_default=True)
+    state: Place = Field("forewarn-state", validate_default=True)  # type: ignore[assignment]
+    shards: int = Field(1, ge=1, le=1024)
     model: LocalPath | None = None
     targets: tuple[Wish, ...] = ()
     history: History = History()
@@ -131,12 +176,11 @@ class Config(Section):
         return load_yaml(path, cls)
 
     @property
-    def alert_file(self) -> Path:
-        """There always is one: after a crash, it is the record of what was already sent."""
-        return self.alerts.file or self.state / "alerts.jsonl"
+    def alert_file(self) -> Path | None:
+        return self.alerts.file or (self.state.path / "alerts.jsonl" if isinstance(self.state, Disk) else None)
 
     @property
-    def history_folder(self) -> Path:
+    def history_folder(self) -> Storage:
         return self.history.path or self.state / "history"
 
     def wishes(self, model: Model) -> list[Wish]:
@@ -145,11 +189,29 @@ class Config(Section):
             return list(self.targets)
         return [Wish.parse(target.to_plain()) for target in model.targets]
 
+    def remines(self, model: Model) -> bool:
+        return bool(self.remine.enabled and self.history.enabled and self.wishes(model))
+
     @property
     def alert_topic(self) -> KafkaOutput | None:
-        if self.alerts.kafka and not self.alerts.kafka.brokers and self.source.kafka:
-            return self.alerts.kafka.model_copy(update={"brokers": self.source.kafka.brokers})
-        return self.alerts.kafka
+        """Without brokers of its own it has the source's, and their credentials, which no other brokers get."""
+        own, source = self.alerts.kafka, self.source.kafka
+        if not own or not source or own.brokers not in ((), source.brokers):
+            return own
+        return own.model_copy(update={key: getattr(own, key) or getattr(source, key) for key in Cluster.model_fields})
+
+    def try_secrets(self) -> None:
+        """So that one that is missing stops a start, and not an alert."""
+        for cluster in filter(None, (self.source.kafka, self.alert_topic)):
+            cluster.client_options()
+        for endpoint in filter(None, (self.alerts.alertmanager, self.alerts.webhook)):
+            endpoint.headers()
+            if endpoint.tls:
+                endpoint.tls.context()
+        if self.alerts.webhook:
+            self.alerts.webhook.address()
+        if self.http.token:
+            self.http.token.reveal()
 
     def load_model(self) -> Model:
         """The model file, under this configuration's `targets`, `sequences` and `forget`."""
@@ -193,6 +255,10 @@ class Config(Section):
         same_topic = (
             topic and source.kafka and topic.topic in source.kafka.topics and topic.brokers == source.kafka.brokers
         )
-        if same_topic or (source.file and source.file.path.resolve() == self.alert_file.resolve()):
+        if same_topic or (source.file and self.alert_file and source.file.path.resolve() == self.alert_file.resolve()):
             raise InputError("alerts would be written to the source, and read again.")
+        if source.kafka and source.kafka.dead_letter in source.kafka.topics:
+            raise InputError("dead letters would be written to the source, and read again.")
+        if self.shards > 1 and not source.kafka:
+            raise InputError("`shards` divide Kafka's partitions, and the source is not Kafka.")
         return self

@@ -91,12 +91,18 @@ _Section = TypeVar("_Section", bound=Section)
 
 def load_yaml(path: Path, section: type[_Section]) -> _Section:
     try:
-        loader = _TextLoader(path.read_bytes())
-        root = loader.get_single_node()
-        content = root and loader.construct_document(root)
-        return section.model_validate(content, context=path.absolute().parent)
+        return parse_yaml(path.read_bytes(), str(path), section, path.absolute().parent)
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}.") from None
+
+
+def parse_yaml(text: bytes, path: str, section: type[_Section], folder: Path | None = None) -> _Section:
+    """`path` is for messages, and paths in the text are relative to `folder`."""
+    try:
+        loader = _TextLoader(text)
+        root = loader.get_single_node()
+        content = root and loader.construct_document(root)
+        return section.model_validate(content, context=folder)
     except yaml.MarkedYAMLError as error:
         line = error.problem_mark.line + 1 if error.problem_mark else 1
         problem = ", ".join(filter(None, (error.context, error.problem)))

@@ -103,13 +103,14 @@ def rollback(path: ConfigFile) -> None:
 def remine(path: ConfigFile) -> None:
     """Ask the daemon to learn again now."""
     from forewarnd.config import Config
+    from forewarnd.remining.versions import REQUEST
 
     config = Config.load(path)
-    if not (config.remine.enabled and config.history.enabled and config.wishes(config.load_model())):
+    if not config.remines(config.load_model()):
         raise InputError(
             f"{path}: this daemon does not re-mine. That takes `targets`, and `history` and `remine` enabled."
         )
-    _versions_of(path).request_remine()
+    _versions_of(path).leave_note(REQUEST)
     _tell("The daemon will re-mine now, or when it next starts. Its log and `models list` will show the outcome.")
 
 

@@ -3,17 +3,28 @@
 from collections.abc import Callable, Iterable
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, TypeVar
+from typing import Annotated, Any, TypeVar
 
 import typer
 
 from forewarn.errors import InputError, quoted
+from forewarnd.store import BUCKET_SCHEME, open_storage
 
 _Command = TypeVar("_Command", bound=Callable[..., None])
 
 _INPUT = "Reading the input"
 
-Files = Annotated[list[Path], typer.Argument(metavar="FILE", help="CSV, JSON Lines or Parquet, plain or gzipped.")]
+
+def _file_or_bucket(given: str) -> object:
+    return open_storage(given) if given.startswith(BUCKET_SCHEME) else Path(given)
+
+
+Files = Annotated[
+    list[Any],
+    typer.Argument(
+        metavar="FILE", parser=_file_or_bucket, help="CSV, JSON Lines or Parquet, plain or gzipped, or a daemon's history."
+    ),
+]
 ModelFile = Annotated[Path, typer.Option("--model", metavar="MODEL", help="The model file.")]
 Target = Annotated[str, typer.Option("--target", metavar="EVENT", help="The event to warn of.")]
 Until = Annotated[
@@ -68,8 +79,8 @@ def chosen_readings(given: list[str] | None) -> list[str] | None:
     return [] if given == ["none"] else given
 
 
-def check_is_not_input(out: Path, inputs: Iterable[Path | None]) -> None:
-    if out.resolve() in (path.resolve() for path in inputs if path):
+def check_is_not_input(out: Path, inputs: Iterable[object]) -> None:
+    if out.resolve() in (path.resolve() for path in inputs if isinstance(path, Path)):
         raise InputError(f"{out} is an input file. Give --out another name.")
 
 

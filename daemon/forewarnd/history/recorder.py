@@ -1,22 +1,22 @@
-"""The daemon's own part of history, which is exact through crashes because it moves in step with the snapshot.
+"""A shard's own part of history, which is exact through crashes because its files are born inside a snapshot.
 
 Invariants:
-- Each observation taken is either in a file whose number is at most `committed`, or in `unsaved`.
-- Files numbered `committed` + 1 belong to an unfinished snapshot. A restart drops them and reads their rows again.
+- Each observation taken is either in `unsaved`, or in a file whose number is at most `committed`.
+- Such a file is in the folder, or else in `unpublished` and so in every snapshot. The folder has no other.
 """
 
+import asyncio
+import io
 import logging
-import time
-from collections.abc import Iterator, Sequence
-from pathlib import Path
+from collections.abc import Iterator, Mapping, Sequence
 
 from forewarn.arrays import State
 from forewarn.durations import NEVER
 from forewarn.limits import MAX_FOUND_READINGS
 from forewarn.observations.batch import Batch
-from forewarn.observations.history import Part, list_parts, part_path, table_of
-from forewarnd.durable import sync_folder
+from forewarn.observations.history import Part, list_parts, part_name, range_label, table_of
 from forewarnd.history.writing import by_day, not_in, read_sound, write_tables
+from forewarnd.store.storage import Storage
 
 _log = logging.getLogger(__name__)
 
@@ -24,26 +24,20 @@ _log = logging.getLogger(__name__)
 class Recorder:
     """`readings` are the columns that every file is to have. `copies`, while it is a list, also gets each batch."""
 
-    def __init__(self, folder: Path, state: State | None, clock: int = NEVER) -> None:
-        self.folder = folder
+    def __init__(self, folder: Storage, state: State | None, clock: int = NEVER, shard: int = 0) -> None:
+        self.folder, self._shard = folder, shard
         self.unsaved: list[Batch] = []
         self.unsaved_cells = 0
         self.copies: list[Batch] | None = None
         self.readings: frozenset[str] = frozenset()
-        self._listed_at = self._imported = 0
-        folder.mkdir(parents=True, exist_ok=True)
-        parts = list_parts(folder)[0]
-        highest = max((part.last for part in parts), default=0)
-        following = state["committed"] + 1 if state else 0
-        is_in_step = (
-            state and highest <= following and all(part.first == part.last for part in parts if part.last == following)
-        )
-        for part in parts if is_in_step else ():
-            if part.first == following:
-                part.path.unlink()
-        self.committed: int = following - 1 if is_in_step else highest
+        # Held while rows move from memory to the folder.
+        self.moving = asyncio.Lock()
+        parts = self.parts()
+        saved = state["committed"] if state else 0
+        self.committed: int = max((saved, *(part.last for part in parts)))
+        self.unpublished: dict[str, bytes] = dict(state.get("files", ())) if state else {}
         # Under a snapshot that is older than history, the source may bring what is here already.
-        newest = [] if is_in_step else [part for part in parts if part.day == parts[-1].day]
+        newest = [] if state and saved == self.committed else [part for part in parts if part.day == parts[-1].day]
         ends = (int(batch.time.max()) for batch in read_sound(newest, ()))
         self._may_repeat_until: int = max((state["may_repeat_until"] if state else NEVER, *ends))
         # A daemon that has run without history has left a gap in it, which must not pass for a quiet plant.
@@ -57,47 +51,52 @@ class Recorder:
                 self.copies.append(batch)
 
     def state(self) -> State:
-        """As it will be once the batches now in `unsaved` are written."""
+        """As it will be once the batches now in `unsaved` are among its `files`."""
         return {
             "committed": self.committed + bool(self.unsaved),
             "may_repeat_until": self._may_repeat_until,
             "whole_since": self.whole_since,
+            "files": list(self.unpublished.items()),
         }
 
-    def write(self, batches: Sequence[Batch]) -> None:
-        """Another try, with the same batches and more, replaces these files."""
-        number, parts = self.committed + 1, self.parts() if batches else []
-        for day, rows in by_day(Batch.concatenate(batches)) if batches else ():
+    def encode(self, batches: Sequence[Batch]) -> dict[str, bytes]:
+        """The files for the next snapshot, by name."""
+        days, files = list(by_day(Batch.concatenate(batches))), {}
+        parts = self.parts(days[0][0]) if days else []
+        for day, rows in days:
             may_repeat = rows.time[0] <= self._may_repeat_until
             rows = not_in(rows, [part for part in parts if part.day == day and (may_repeat or not part.first)])
             if len(rows):
-                table = table_of(rows)
-                new = [name for name in table.column_names[3:] if name not in self.readings]
-                room = max(MAX_FOUND_READINGS - len(self.readings), 0)
-                if new[room:]:
-                    _log.warning(
-                        "history has its limit of readings, and leaves these out", extra={"readings": new[room:][:10]}
-                    )
-                table, self.readings = table.drop_columns(new[room:]), self.readings.union(new[:room])
-                write_tables(part_path(self.folder, day, f"{number:06}-{number:06}"), [table], self.readings)
-        if batches:
-            sync_folder(self.folder)
+                label = range_label(self._shard, self.committed + 1, self.committed + 1)
+                files[part_name(day, label)] = self._as_file(rows)
+        return files
 
-    def commit(self, batches: Sequence[Batch]) -> None:
-        """The snapshot that goes with `write` is complete."""
+    def commit(self, batches: Sequence[Batch], files: Mapping[str, bytes]) -> None:
+        """The snapshot that holds these files is complete."""
         self.committed += bool(batches)
         self.unsaved_cells -= sum(map(_cells, batches))
         del self.unsaved[: len(batches)]
+        self.unpublished |= files
 
-    def extent(self) -> list[int]:
-        """Changes whenever history has more, whether from the stream or from an import."""
-        # An idle daemon asks twice a second, and the folder may have thousands of files.
-        if (changed := self.folder.stat().st_mtime_ns) != self._listed_at or time.time_ns() - changed < 10**9:
-            self._listed_at, self._imported = changed, sum(1 for _ in self.folder.glob("*.import-*.parquet"))
-        return [self.committed, self._imported]
+    def publish(self) -> None:
+        """In order, so that compaction never spans a file that is still to come. Doing it twice does no harm."""
+        for name, content in list(self.unpublished.items()):
+            self.folder.write(name, content)
+            del self.unpublished[name]
 
-    def parts(self) -> list[Part]:
-        return [part for part in list_parts(self.folder)[0] if part.last <= self.committed]
+    def parts(self, first_day: int | None = None) -> list[Part]:
+        """Its own, and those that were imported."""
+        return [part for part in list_parts(self.folder, first_day)[0] if part.shard == self._shard or not part.first]
+
+    def _as_file(self, rows: Batch) -> bytes:
+        table = table_of(rows)
+        new = [name for name in table.column_names[3:] if name not in self.readings]
+        room = max(MAX_FOUND_READINGS - len(self.readings), 0)
+        if new[room:]:
+            _log.warning("history has its limit of readings, and leaves these out", extra={"readings": new[room:][:10]})
+        self.readings = readings = self.readings.union(new[:room])
+        write_tables(file := io.BytesIO(), [table.drop_columns(new[room:])], readings)
+        return file.getvalue()
 
 
 def days_of(parts: Sequence[Part], unsaved: Sequence[Batch], readings: Sequence[str], since: int) -> Iterator[Batch]:

@@ -3,7 +3,7 @@
 import contextlib
 import hashlib
 from collections.abc import Iterable, Iterator, Sequence
-from pathlib import Path
+from typing import BinaryIO
 
 import numpy as np
 import pandas as pd
@@ -12,16 +12,16 @@ from pyarrow import parquet
 
 from forewarn.durations import DAY
 from forewarn.observations.batch import Batch
-from forewarn.observations.history import DamagedPart, Part, list_parts, part_path, read_part, schema_with, table_of
-from forewarnd.durable import replacing, sync_folder
+from forewarn.observations.history import DamagedPart, Part, list_parts, part_name, read_part, schema_with, table_of
+from forewarnd.store.storage import Storage
 
 _ROWS_IN_A_GROUP = 250_000
 
 
-def write_tables(path: Path, tables: Iterable[pa.Table], readings: Iterable[str]) -> None:
-    """With a column for each of `readings`. The caller syncs the folder."""
+def write_tables(file: BinaryIO, tables: Iterable[pa.Table], readings: Iterable[str]) -> None:
+    """With a column for each of `readings`."""
     schema, held = schema_with(readings), list[pa.Table]()
-    with replacing(path, syncs_folder=False) as file, parquet.ParquetWriter(file, schema, compression="zstd") as writer:
+    with parquet.ParquetWriter(file, schema, compression="zstd") as writer:
 
         def flush() -> None:
             writer.write_table(pa.concat_tables([schema.empty_table(), *held], promote_options="default").cast(schema))
@@ -46,7 +46,7 @@ def read_sound(parts: Iterable[Part], readings: Iterable[str] | None) -> Iterato
     """Skip a damaged file, which upkeep reports, so that it cannot stop a daemon."""
     for part in parts:
         with contextlib.suppress(DamagedPart):
-            yield read_part(part.path, readings)
+            yield read_part(part, readings)
 
 
 def not_in(batch: Batch, parts: Sequence[Part]) -> Batch:
@@ -62,15 +62,14 @@ def not_in(batch: Batch, parts: Sequence[Part]) -> Batch:
     return batch[~rows.duplicated(keep=False).to_numpy()[: len(batch)]]
 
 
-def import_log(log: Batch, folder: Path) -> int:
+def import_log(log: Batch, folder: Storage) -> int:
     """Add the rows that history lacks, and return their number. A running daemon does not mind."""
-    folder.mkdir(parents=True, exist_ok=True)
     parts, added = list_parts(folder)[0], 0
     for day, rows in by_day(log):
         own = [part for part in parts if part.day == day]
         if len(new := not_in(rows, own)):
             label = f"import-{hashlib.sha256(new.time.tobytes() + repr(own).encode()).hexdigest()[:10]}"
-            write_tables(part_path(folder, day, label), [table := table_of(new)], table.column_names[3:])
+            with folder.writing(part_name(day, label)) as file:
+                write_tables(file, [table := table_of(new)], table.column_names[3:])
             added += len(new)
-    sync_folder(folder)
     return added

@@ -1,6 +1,5 @@
 """What the daemon and the process that re-mines tell each other, as JSON on that process's standard streams."""
 
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel
@@ -9,7 +8,7 @@ from pydantic import BaseModel
 class Job(BaseModel):
     """Models are in their plain form. `memory` is in bytes."""
 
-    history: Path
+    history: str
     wishes: list[dict[str, Any]]
     given: dict[str, Any]
     learned: dict[str, Any]

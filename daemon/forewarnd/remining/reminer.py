@@ -5,7 +5,6 @@ import logging
 import time
 from collections import Counter
 from collections.abc import Awaitable, Callable
-from pathlib import Path
 
 from forewarn.arrays import State
 from forewarn.durations import NEVER, SECOND
@@ -16,6 +15,8 @@ from forewarnd.config import Remine
 from forewarnd.remining.job import Job
 from forewarnd.remining.process import Failure, run_apart
 from forewarnd.remining.versions import Versions
+from forewarnd.store.lease import Lease
+from forewarnd.store.storage import Storage
 
 OUTCOMES = ("promoted", "waiting", "unchanged", "failed", "timed_out", "out_of_memory")
 
@@ -25,12 +26,12 @@ _log = logging.getLogger(__name__)
 class Reminer:
     """`last` is plain data about the latest run. `drift` says what has drifted since it began, if anything."""
 
-    def __init__(self, settings: Remine, versions: Versions, history: Path, state: State | None) -> None:
+    def __init__(self, settings: Remine, versions: Versions, history: Storage, lease: Lease, state: State | None) -> None:
         self.outcomes = Counter[str]()
         self.last: State = state["last"] if state else {}
         self.drift: str | None = state["drift"] if state else None
         self.running: asyncio.Task[None] | None = None
-        self._settings, self._versions, self._history = settings, versions, history
+        self._settings, self._versions, self._history, self._lease = settings, versions, history, lease
         self._started = time.time()
 
     def state(self) -> State:
@@ -38,10 +39,6 @@ class Reminer:
 
     def reason_to_run(self, wishes: list[Wish], now: int, extent: list[int] | None, is_caught_up: bool) -> str | None:
         """`now` is the event time. `extent` is history's, or None if it has more that is not written yet."""
-        if self.running:
-            return None
-        if self._versions.request_file.exists():
-            return "request"
         wall, every = time.time(), self._settings.every
         if self.last.get("wishes") != [wish.to_plain() for wish in wishes]:
             has_waited = is_caught_up or (wall - self._started) * SECOND >= every
@@ -58,7 +55,6 @@ class Reminer:
         self, reason: str, wishes: list[Wish], given: Model, flush: Callable[[], Awaitable[tuple[int, list[int]]]]
     ) -> None:
         """`flush` writes history out, and returns the event time and its extent."""
-        self._versions.request_file.unlink(missing_ok=True)
         self.running = asyncio.create_task(self._run(reason, wishes, given, flush))
 
     async def stop(self) -> None:
@@ -92,13 +88,13 @@ class Reminer:
         (_log.error if has_failed else _log.info)("re-mining has ended", extra=told)
 
     async def _remine(self, reason: str, wishes: list[Wish], given: Model) -> tuple[str, list[str]]:
-        index = self._versions.index()
+        index = await asyncio.to_thread(self._versions.index)
         # While one waits for a person, another is worth keeping only if it is better still.
         needs_a_person = self._settings.approval or index.is_held
-        holder = self._versions.load((needs_a_person and index.waiting) or index.active)
+        holder = await asyncio.to_thread(self._versions.load, (needs_a_person and index.waiting) or index.active)
         wanted = still_wanted(holder.model, wishes, given)
         job = Job(
-            history=self._history,
+            history=str(self._history),
             wishes=[wish.to_plain() for wish in wishes],
             given=given.to_plain(),
             learned=wanted.to_plain(),
@@ -110,5 +106,6 @@ class Reminer:
             return "unchanged", result.notes
         replaces = None if needs_a_person else index.active
         learned = Learned(Model.parse(result.learned), result.fitted_until)
+        await self._lease.check()
         index = await asyncio.to_thread(self._versions.add, learned, reason, result.notes, replaces)
         return "waiting" if index.waiting else "promoted", result.notes

@@ -1,22 +1,25 @@
-"""The learned models of a state folder, and which one is active. The daemon and the `models` command both change it.
+"""The learned models of a state, and which one is active. The daemon and the `models` command both change it.
 
-A version is an ordinary model file that never changes. The index is replaced atomically, under a lock.
+A version is an ordinary model file that never changes. The index is replaced atomically, and loses no update.
 """
 
-import fcntl
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from datetime import UTC, datetime
-from pathlib import Path
 from typing import Any
 
 from pydantic import BaseModel, ValidationError
 
 from forewarn.errors import InputError
 from forewarn.patterns.model import Learned, Model
-from forewarnd.durable import replacing
+from forewarn.schema import parse_yaml
+from forewarnd.store.storage import Storage
 
 FORMAT = 1
+
+# Notes that anyone may leave for the instance that re-mines.
+REQUEST, DRIFT = "remine-now", "drift"
+
+_INDEX = "index.json"
 
 
 class Version(BaseModel):
@@ -65,81 +68,84 @@ class Index(BaseModel):
 
 
 class Versions:
-    def __init__(self, state: Path) -> None:
+    def __init__(self, state: Storage) -> None:
         self._folder = state / "models"
-        self.index_file = self._folder / "index.json"
-        self.request_file = self._folder / "remine-now"
+
+    def stamp(self) -> object:
+        return self._folder.stamp(_INDEX)
 
     def index(self) -> Index:
-        try:
-            index = Index.model_validate_json(self.index_file.read_bytes())
-        except FileNotFoundError:
-            return Index()
-        except (OSError, ValidationError):
-            raise InputError(
-                f"{self.index_file} cannot be read. Restore it, or move it away to learn afresh."
-            ) from None
-        if index.format != FORMAT:
-            raise InputError(f"{self.index_file}: this is format {index.format}, and this forewarn reads {FORMAT}.")
-        return index
-
-    def path_of(self, number: int) -> Path:
-        return self._folder / f"{number:04}.yaml"
+        return self._parse(self._folder.read(_INDEX) if self.stamp() else None)
 
     def load(self, number: int) -> Learned:
         if not number:
             return Learned(Model(), {})
-        fitted_until = self.index().find(number).fitted_until
-        return Learned(Model.load(self.path_of(number)), fitted_until)
+        fitted_until, name = self.index().find(number).fitted_until, _file_of(number)
+        return Learned(parse_yaml(self._folder.read(name), f"{self._folder}/{name}", Model), fitted_until)
 
     def add(self, learned: Learned, reason: str, notes: list[str], replaces: int | None) -> Index:
         """It is promoted if `replaces` is still the active version, and nobody holds it."""
-        with self._changing() as index:
+
+        def change(index: Index) -> None:
             number, now = len(index.versions) + 1, datetime.now(UTC).replace(microsecond=0)
-            with replacing(self.path_of(number)) as file:
-                file.write(learned.model.model_copy(update={"description": " ".join(notes)}).to_yaml().encode())
+            described = learned.model.model_copy(update={"description": " ".join(notes)})
+            self._folder.write(_file_of(number), described.to_yaml().encode())
             is_promoted = replaces == index.active and not index.is_held
-            own = {
-                "reason": reason,
-                "notes": notes,
-                "fitted_until": dict(learned.fitted_until),
-                "was_active": is_promoted,
-            }
+            own = {"reason": reason, "notes": notes, "fitted_until": dict(learned.fitted_until), "was_active": is_promoted}
             index.versions.append(Version.model_validate({"version": number, "created": now} | own))
             index.promoted += [number] * is_promoted
-        return index
+
+        return self._change(change)
 
     def promote(self, number: int | None) -> int:
         """By default, the latest. This also lets the daemon promote again."""
-        with self._changing() as index:
+
+        def change(index: Index) -> None:
             version = index.find(len(index.versions) or 1 if number is None else number)
             self.load(version.version)
             version.was_active, index.is_held = True, False
             index.promoted += [version.version] * (version.version != index.active)
-        return index.active
+
+        return self._change(change).active
 
     def roll_back(self) -> int:
         """To what was active before, and hold that, or the next re-mine would undo it."""
-        with self._changing() as index:
+
+        def change(index: Index) -> None:
             if not index.promoted:
                 raise InputError("No learned version is active, so there is nothing to roll back.")
             index.promoted.pop()
             index.is_held = True
-        return index.active
 
-    def request_remine(self) -> None:
-        with self._changing():
-            self.request_file.touch()
+        return self._change(change).active
 
-    @contextmanager
-    def _changing(self) -> Iterator[Index]:
+    def leave_note(self, name: str, text: str = "") -> None:
+        self._folder.write(name, text.encode())
+
+    def take_note(self, name: str) -> str | None:
+        if not self._folder.stamp(name):
+            return None
+        text = self._folder.read(name).decode()
+        self._folder.delete(name)
+        return text
+
+    def _change(self, change: Callable[[Index], None]) -> Index:
+        def changed(content: bytes | None) -> bytes:
+            change(index := self._parse(content))
+            return index.model_dump_json(indent=1).encode()
+
+        return self._parse(self._folder.update(_INDEX, changed))
+
+    def _parse(self, content: bytes | None) -> Index:
+        address = f"{self._folder}/{_INDEX}"
         try:
-            self._folder.mkdir(parents=True, exist_ok=True)
-            lock = (self._folder / "lock").open("a")
-        except OSError as error:
-            raise InputError(f"{self._folder}: {error.strerror}.") from None
-        with lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)
-            yield (index := self.index())
-            with replacing(self.index_file) as file:
-                file.write(index.model_dump_json(indent=1).encode())
+            index = Index() if content is None else Index.model_validate_json(content)
+        except ValidationError:
+            raise InputError(f"{address} cannot be read. Restore it, or move it away to learn afresh.") from None
+        if index.format != FORMAT:
+            raise InputError(f"{address}: this is format {index.format}, and this forewarn reads {FORMAT}.")
+        return index
+
+
+def _file_of(number: int) -> str:
+    return f"{number:04}.yaml"

@@ -3,9 +3,13 @@
 import os
 import sys
 import threading
-from pathlib import Path
+from typing import TYPE_CHECKING
 
 from forewarnd.remining.job import Job, Result
+from forewarnd.store import open_storage
+
+if TYPE_CHECKING:
+    from forewarn.observations.history import Part
 
 # What learning takes, as measured: to start, for each row, and for each reading of a row.
 _BYTES_TO_START = 600 << 20
@@ -33,8 +37,7 @@ def _remine(job: Job) -> Result:
     from forewarn.observations.history import read_part
     from forewarn.patterns.model import Learned, Model, Wish
 
-    paths = _latest_that_fit(job.history, job.memory)
-    log = Batch.concatenate(list(map(read_part, paths))).in_time_order()
+    log = Batch.concatenate(list(map(read_part, _latest_that_fit(job.history, job.memory)))).in_time_order()
     active = Learned(Model.parse(job.learned), job.fitted_until)
     better, notes = challenge(log, list(map(Wish.parse, job.wishes)), Model.parse(job.given), active)
     return Result(
@@ -42,19 +45,19 @@ def _remine(job: Job) -> Result:
     )
 
 
-def _latest_that_fit(folder: Path, memory: int) -> list[Path]:
-    from pyarrow.parquet import read_metadata
-
+def _latest_that_fit(address: str, memory: int) -> list["Part"]:
     from forewarn.observations.history import list_parts
 
-    paths, left = list[Path](), memory - _BYTES_TO_START
-    for part in list_parts(folder)[0][::-1]:
-        shape = read_metadata(part.path)
+    parts: list[Part] = []
+    left = memory - _BYTES_TO_START
+    for part in list_parts(open_storage(address))[0][::-1]:
+        with part.opened() as file:
+            shape = file.metadata
         left -= shape.num_rows * (_BYTES_A_ROW + _BYTES_A_READING * (shape.num_columns - 3))
-        if paths and left < 0:
+        if parts and left < 0:
             break
-        paths.append(part.path)
-    return paths[::-1]
+        parts.append(part)
+    return parts[::-1]
 
 
 if __name__ == "__main__":

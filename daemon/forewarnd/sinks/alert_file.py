@@ -1,85 +1,112 @@
-"""The alert file, which holds each line once, crashes or not.
+"""The alert file, which holds each line once, whatever crashes and however many instances share it.
 
-Lines are written at once and the snapshot comes later, so after a crash the engine makes some of them again. The
-snapshot has a bookmark into this file, and the lines beyond it are the ones not to write twice.
+A writer takes the file's lock, reads what lies beyond its own bookmark, and appends only what is not there.
 """
 
-import json
+import asyncio
+import contextlib
+import fcntl
 import os
-from collections.abc import Container
+import time
+from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import BinaryIO
 
 from forewarn.arrays import State
-from forewarn.observations.times import format_time, parse_time
-from forewarn.patterns.lines import Line, encode_lines
 from forewarnd.bookmark import Bookmark
+from forewarnd.outbox.items import joined, key_of, split
+from forewarnd.sinks.base import Sink
+
+# Of a file that the bookmark is not in, as after a hand-over between machines, only the end can matter.
+_BYTES_LOOKED_BACK = 64 << 20
+_SECONDS_FOR_THE_LOCK = 2
 
 
-def _key(line: Line) -> tuple[str, bool]:
-    """An alert opens once and ends once."""
-    return line["id"], line["status"] == "firing"
+class AlertFile(Sink):
+    """`echo` is called, in another thread, with the lines that were new."""
 
-
-class AlertFile:
-    def __init__(self, path: Path, state: State | None) -> None:
-        self._path = path
+    def __init__(self, path: Path, state: State | None, echo: Callable[[Sequence[bytes]], None]) -> None:
+        self._path, self._echo = path, echo
+        self._present = set(split(state["present"])) if state else set[bytes]()
+        self._bookmark = Bookmark(*state["bookmark"]) if state else None
         path.parent.mkdir(parents=True, exist_ok=True)
-        self._ahead: dict[tuple[str, bool], Line] = {}
-        path.touch()
-        lines = _lines_after(Bookmark(*state["bookmark"]), path) if state else []
-        for line in (*(state["ahead"] if state else ()), *filter(None, map(_parse, lines))):
-            self._ahead[_key(line)] = line
+        with path.open("ab+") as file:
+            self.found, self._bookmark = self._news(file, may_cut=False)
+        self._present.update(map(key_of, self.found))
 
-    def write(self, lines: list[Line]) -> list[Line]:
-        """Return the lines that were not there yet. The file is opened each time, so that it can be rotated."""
-        new = [line for line in lines if self._ahead.pop(_key(line), None) is None] if self._ahead else lines
-        if new:
-            with self._path.open("a", encoding="ascii") as file:
-                file.write(encode_lines(new))
-        return new
+    async def send(self, items: Sequence[bytes]) -> int:
+        # Changed only here, so that a snapshot sees the bookmark and the outbox's cursor move together.
+        self._bookmark, others = await asyncio.to_thread(self._append, items)
+        if self._present or others:
+            self._present = (self._present | others).difference(map(key_of, items))
+        return 0
 
-    def end_orphans(self, now: int, behind: Container[str]) -> list[Line]:
-        """Ends for the alerts that were sent before a crash, and whose time has passed without their coming again."""
-        endings = []
-        for (identity, is_opening), line in list(self._ahead.items()):
-            if is_opening and parse_time(line["time"]) <= now and line["entity"] not in behind:
-                del self._ahead[identity, True]
-                if self._ahead.pop((identity, False), None) is None:
-                    latest = {"latest_pattern": line["pattern"], "latest_evidence": line["evidence"]}
-                    ending = {"status": "expired", "time": format_time(now), "hit": False, "notice_seconds": None}
-                    endings.append(line | ending | {"matches": 1} | latest)
-        return endings
+    def forget_present(self) -> None:
+        """None of the lines that were found in the file can come again."""
+        self._present = set()
 
     def state(self) -> State:
-        with self._path.open("ab+") as file:
-            return {"bookmark": list(Bookmark.at(file, file.tell())), "ahead": list(self._ahead.values())}
+        return {"bookmark": list(self._bookmark or ()), "present": joined(self._present)}
 
     def sync(self) -> None:
         with self._path.open("ab") as file:
             os.fsync(file)
 
+    def _append(self, items: Sequence[bytes]) -> tuple[Bookmark, set[bytes]]:
+        """The file is opened each time, so that it can be rotated."""
+        with self._locked() as file:
+            others, present = set(map(key_of, self._news(file, may_cut=True)[0])), self._present
+            if others or present:
+                items = [item for item in items if (key := key_of(item)) not in others and key not in present]
+            file.write(b"".join([item + b"\n" for item in items]))
+            bookmark = Bookmark.at(file, file.seek(0, os.SEEK_END))
+        self._echo(items)
+        return bookmark, others
 
-def _lines_after(bookmark: Bookmark, path: Path) -> list[bytes]:
-    """Also cut off a line that the crash left half written."""
-    marked, lines = bookmark.find(path), []
-    # If the file was rotated, all of the new one is newer than the snapshot.
-    for each, offset in ({path: 0} | ({marked: bookmark.offset} if marked else {})).items():
-        with each.open("rb+") as file:
-            file.seek(offset)
-            *whole, torn = file.read().split(b"\n")
-            if torn:
-                file.truncate(file.tell() - len(torn))
-        lines += whole
-    return lines
+    @contextlib.contextmanager
+    def _locked(self) -> Iterator[BinaryIO]:
+        deadline = time.monotonic() + _SECONDS_FOR_THE_LOCK
+        with self._path.open("ab+") as file:
+            while True:
+                try:
+                    fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                    break
+                except BlockingIOError:
+                    if time.monotonic() > deadline:
+                        raise OSError(f"another process keeps {self._path} locked") from None
+                    time.sleep(0.002)
+            yield file
+
+    def _news(self, file: BinaryIO, may_cut: bool) -> tuple[list[bytes], Bookmark]:
+        """The whole lines beyond the bookmark, and their end. Only the lock's holder knows that half a line is torn."""
+        own, size, lines = self._bookmark, file.seek(0, os.SEEK_END), list[bytes]()
+        start = max(size - _BYTES_LOOKED_BACK, 0)
+        if own and own.inode == os.fstat(file.fileno()).st_ino and own.fits(file):
+            start = own.offset
+        elif own and (marked := own.find(self._path)) == self._path:
+            start = own.offset
+        elif own and marked:
+            with marked.open("rb+") as rotated:
+                lines = _lines_from(rotated, own.offset, may_cut=True)[0]
+        more, end = _lines_from(file, start, may_cut)
+        return [line for line in (*lines, *more) if key_of(line)] if own else [], Bookmark.at(file, end)
 
 
-def _parse(text: bytes) -> Line | None:
-    try:
-        line = json.loads(text)
-    except ValueError:
-        return None
-    return (
-        line
-        if isinstance(line, dict) and {"id", "status", "time", "entity", "pattern", "evidence"} <= line.keys()
-        else None
-    )
+def _lines_from(file: BinaryIO, start: int, may_cut: bool) -> tuple[list[bytes], int]:
+    file.seek(start)
+    *whole, torn = file.read().split(b"\n")
+    end = file.tell() - len(torn)
+    if torn and may_cut:
+        file.truncate(end)
+    return whole, end
+
+
+class Echo(Sink):
+    """Stands in where there is no alert file."""
+
+    def __init__(self, echo: Callable[[Sequence[bytes]], None]) -> None:
+        self._echo = echo
+
+    async def send(self, items: Sequence[bytes]) -> int:
+        await asyncio.to_thread(self._echo, items)
+        return 0

@@ -1,74 +1,74 @@
-"""Alert lines to a Kafka topic, at least once and in order for each entity.
-
-A line stays in `unsent`, and so in every snapshot, until the brokers have acknowledged it.
-"""
+"""Alert lines and dead letters, to a Kafka topic."""
 
 import asyncio
-import contextlib
 import json
-import logging
+from collections.abc import Callable, Sequence
+from typing import NamedTuple
 
 from aiokafka import AIOKafkaProducer
+from aiokafka.errors import MessageSizeTooLargeError
 
-from forewarn.patterns.lines import Line
+from forewarn.limits import MAX_RECORD_BYTES
 from forewarnd import kafka
-from forewarnd.config import KafkaOutput
-
-_LINES_AT_ONCE = 2_000
-_SECONDS_BEFORE_RETRY = 1
-
-_log = logging.getLogger(__name__)
+from forewarnd.connections import Cluster
+from forewarnd.sinks.base import Sink
+from forewarnd.sinks.quarantine import LATE
 
 
-class KafkaSink:
-    def __init__(self, settings: KafkaOutput, unsent: list[Line]) -> None:
-        self.unsent = unsent
-        self.problem: str | None = None
-        self._settings = settings
-        self._changed = asyncio.Condition()
+class Message(NamedTuple):
+    value: bytes
+    key: bytes | None = None
+    headers: list[tuple[str, bytes]] | None = None
 
-    async def send(self, lines: list[Line]) -> None:
-        async with self._changed:
-            self.unsent += lines
-            self._changed.notify_all()
 
-    async def drain(self) -> None:
-        """Wait for as long as lines keep leaving."""
-        with contextlib.suppress(TimeoutError):
-            while self.unsent:
-                async with self._changed, asyncio.timeout(kafka.DEADLINE):
-                    await self._changed.wait()
+def alert_message(item: bytes) -> Message:
+    """Keyed by entity, so that its lines stay in order."""
+    return Message(item, json.loads(item)["entity"].encode())
 
-    async def run(self) -> None:
-        while True:
-            producer = AIOKafkaProducer(
-                bootstrap_servers=list(self._settings.brokers), client_id="forewarn", acks="all"
-            )
-            try:
-                async with asyncio.timeout(kafka.DEADLINE):
-                    await producer.start()
-                while True:
-                    await self._send_some(producer)
-            except kafka.FAILURES as failure:
-                if self.problem is None:
-                    _log.error(
-                        "alerts cannot reach Kafka, and are kept",
-                        extra={"topic": self._settings.topic, "cause": kafka.describe(failure)},
-                    )
-                self.problem = kafka.describe(failure)
-            finally:
-                await kafka.stop(producer)
-            await asyncio.sleep(_SECONDS_BEFORE_RETRY)
 
-    async def _send_some(self, producer: AIOKafkaProducer) -> None:
-        async with self._changed:
-            await self._changed.wait_for(lambda: self.unsent)
-        lines = self.unsent[:_LINES_AT_ONCE]
+def dead_letter(item: bytes) -> Message | None:
+    """The record as it came, so that it can be mended and sent again. A late one is sound, and is in history."""
+    entry = json.loads(item)
+    told = {"reason": entry["reason"], "message": entry["message"], **entry["position"]}
+    headers = [(f"forewarn.{name}", str(value).encode(errors="replace")) for name, value in told.items()]
+    return None if entry["reason"] == LATE else Message(entry["record"].encode(errors="surrogateescape"), None, headers)
+
+
+class KafkaSink(Sink):
+    def __init__(self, cluster: Cluster, topic: str, message_of: Callable[[bytes], Message | None]) -> None:
+        self._cluster, self._topic, self._message_of = cluster, topic, message_of
+        self._producer: AIOKafkaProducer | None = None
+
+    async def send(self, items: Sequence[bytes]) -> int:
+        messages = list(filter(None, map(self._message_of, items)))
+        try:
+            refused = await self._produce(messages)
+            # The brokers refuse a whole batch for one record that is too large.
+            return sum([len(await self._produce([message])) for message in refused])
+        except kafka.FAILURES as failure:
+            # aiokafka's producer can stay stuck after an outage.
+            await self.close()
+            raise OSError(f"{self._topic}: {kafka.describe(failure)}") from None
+
+    async def close(self) -> None:
+        producer, self._producer = self._producer, None
+        await kafka.stop(producer)
+
+    async def _produce(self, messages: list[Message]) -> list[Message]:
+        """Return those that were too large."""
         async with asyncio.timeout(2 * kafka.DEADLINE):
-            topic = self._settings.topic
-            sent = [await producer.send(topic, json.dumps(line).encode(), line["entity"].encode()) for line in lines]
-            await asyncio.gather(*sent)
-        async with self._changed:
-            del self.unsent[: len(lines)]
-            self.problem = None
-            self._changed.notify_all()
+            if messages and not self._producer:
+                options = self._cluster.client_options()
+                self._producer = AIOKafkaProducer(**options, acks="all", max_request_size=2 * MAX_RECORD_BYTES)
+                await self._producer.start()
+            producer = self._producer
+            sent = [
+                await producer.send(self._topic, each.value, each.key, headers=each.headers)
+                for each in messages
+                if producer
+            ]
+            results = await asyncio.gather(*sent, return_exceptions=True)
+        for result in results:
+            if isinstance(result, BaseException) and not isinstance(result, MessageSizeTooLargeError):
+                raise result
+        return [message for message, result in zip(messages, results, strict=True) if isinstance(result, BaseException)]

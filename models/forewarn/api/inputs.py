@@ -11,6 +11,7 @@ import pandas as pd
 
 from forewarn.durations import parse_duration
 from forewarn.errors import InputError, listed, quoted, suggestion
+from forewarn.folder import Folder
 from forewarn.observations.batch import Batch
 from forewarn.observations.columns import SOLE_ENTITY, Layout
 from forewarn.observations.files import read_files
@@ -20,7 +21,7 @@ from forewarn.patterns.model import Model
 from forewarn.schema import check_timezone
 
 File: TypeAlias = str | PathLike[str]
-Data: TypeAlias = pd.DataFrame | File | Sequence[File]
+Data: TypeAlias = pd.DataFrame | File | Sequence[File | Folder]
 Span: TypeAlias = str | timedelta
 Time: TypeAlias = str | datetime | float
 

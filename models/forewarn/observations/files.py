@@ -12,6 +12,7 @@ import numpy as np
 import pyarrow as pa
 
 from forewarn.errors import InputError
+from forewarn.folder import Folder, LocalFolder
 from forewarn.observations.batch import Batch
 from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, decode_table, first_fault
 from forewarn.observations.csv_text import decode_csv, find_header
@@ -32,16 +33,16 @@ _UNREADABLE_STARTS = {
 }
 
 
-def read_files(paths: Iterable[str | PathLike[str]], layout: Layout | None = None) -> Batch:
+def read_files(paths: Iterable[str | PathLike[str] | Folder], layout: Layout | None = None) -> Batch:
     """Read files, and folders of history, as one log, in time order. A row that cannot be read is an error."""
-    batches: dict[Path, Batch] = {}
-    for path in map(Path, paths):
-        if path.is_dir():
-            batches[path] = read_history(
-                path, None if layout and layout.finds_readings else (layout or Layout()).readings
-            )
+    batches: dict[Path | Folder, Batch] = {}
+    layout = layout or Layout()
+    for path in (each if isinstance(each, Folder) else Path(each) for each in paths):
+        if isinstance(path, Folder) or path.is_dir():
+            folder = path if isinstance(path, Folder) else LocalFolder(path)
+            batches[path] = read_history(folder, None if layout.finds_readings else layout.readings)
             continue
-        (batch, _, rejections), unit = decode_file(path, layout or Layout())
+        (batch, _, rejections), unit = decode_file(path, layout)
         if rejections:
             place, message = first_fault(rejections)
             raise InputError(f"{path}, {unit} {place}: {message}")

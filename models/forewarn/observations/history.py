@@ -1,22 +1,27 @@
 """A folder of history: observations in the plain form, as Parquet files that each hold part of one UTC day.
 
-A daemon's file is named for its day and for the snapshots that it covers, as in 2026-01-31.000007-000012.parquet. One
-whose range lies inside another's has been compacted and is about to go. An imported file has a word for its range.
+A daemon's file is named for its day and for the snapshots that it covers, as in 2026-01-31.000007-000012.parquet, or
+2026-01-31.s3.000007-000012.parquet for shard 3. One whose range overlaps a later or wider one's is left over from
+compaction, and about to go. An imported file has a word for its range.
 """
 
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from datetime import date, timedelta
-from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from forewarn.durations import DAY
 from forewarn.errors import InputError
+from forewarn.folder import Folder
 from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.observations.columns import Layout, decode_table
+
+if TYPE_CHECKING:
+    from pyarrow.parquet import ParquetFile
 
 FORMAT = 1
 PLAIN_FIELDS = ("time", "entity", "event")
@@ -25,7 +30,7 @@ PLAIN_FIELDS = ("time", "entity", "event")
 BEFORE_ONSETS = "before-onsets"
 
 _FORMAT_KEY = b"forewarn.history"
-_NAME = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})\.(?:([0-9]+)-([0-9]+)|[a-z]+-[0-9a-f]+)\.parquet")
+_NAME = re.compile(r"([0-9]{4}-[0-9]{2}-[0-9]{2})\.(?:(?:s([0-9]+)\.)?([0-9]+)-([0-9]+)|[a-z]+-[0-9a-f]+)\.parquet")
 _EPOCH = date(1970, 1, 1)
 _ATTEMPTS = 5
 
@@ -35,35 +40,57 @@ class DamagedPart(InputError):
 
 
 class Part(NamedTuple):
-    """`day` counts from the epoch. `first` and `last` are 0 for an imported file."""
+    """`day` counts from the epoch. `shard`, `first` and `last` are 0 for an imported file."""
 
     day: int
+    shard: int
     first: int
     last: int
-    path: Path
+    name: str
+    size: int
+    folder: Folder
 
     @property
     def end(self) -> int:
         return (self.day + 1) * DAY
 
+    @property
+    def address(self) -> str:
+        return f"{self.folder}/{self.name}"
 
-def part_path(folder: Path, day: int, label: str) -> Path:
-    return folder / f"{_EPOCH + timedelta(day)}.{label}.parquet"
+    @contextmanager
+    def opened(self) -> Iterator["ParquetFile"]:
+        from pyarrow.parquet import ParquetFile  # Slow to import, and most runs do not need it.
+
+        try:
+            with self.folder.open(self.name) as source, ParquetFile(source) as file:
+                yield file
+        except (pa.ArrowException, OSError) as error:
+            if getattr(error, "errno", None):
+                raise
+            raise DamagedPart(f"{self.address}: the file is damaged: {error}. Move it out of the folder.") from None
 
 
-def list_parts(folder: Path) -> tuple[list[Part], list[Part]]:
-    """The files that count, in order of day, and those that have been compacted."""
-    found = ((_NAME.fullmatch(path.name), path) for path in (folder.iterdir() if folder.is_dir() else ()))
-    parts = [
-        Part((date.fromisoformat(name[1]) - _EPOCH).days, int(name[2] or 0), int(name[3] or 0), path)
-        for name, path in found
-        if name
-    ]
-    current, compacted = list[Part](), list[Part]()
-    for part in sorted(parts, key=lambda part: (part.day, part.first, -part.last, part.path)):
-        is_inside = part.first and current and current[-1].day == part.day and part.last <= current[-1].last
-        (compacted if is_inside else current).append(part)
-    return current, compacted
+def part_name(day: int, label: str) -> str:
+    return f"{_EPOCH + timedelta(day)}.{label}.parquet"
+
+
+def range_label(shard: int, first: int, last: int) -> str:
+    return f"s{shard}." * bool(shard) + f"{first:06}-{last:06}"
+
+
+def list_parts(folder: Folder, first_day: int | None = None) -> tuple[list[Part], list[Part]]:
+    """The files that count, in order of day, and those that compaction has left over."""
+    sizes = folder.sizes("" if first_day is None else str(_EPOCH + timedelta(first_day)))
+    parts = []
+    for name in filter(None, map(_NAME.fullmatch, sizes)):
+        day, (shard, first, last) = date.fromisoformat(name[1]) - _EPOCH, map(int, name.groups("0")[1:])
+        parts.append(Part(day.days, shard, first, last, name[0], sizes[name[0]], folder))
+    current, left_over = list[Part](), list[Part]()
+    for part in sorted(parts, key=lambda part: (part.day, part.shard, part.last, -part.first, part.name), reverse=True):
+        overlaps = part.first and current and current[-1][:2] == part[:2] and part.last >= current[-1].first
+        (left_over if overlaps else current).append(part)
+    return current[::-1], left_over
 
 
 def schema_with(readings: Iterable[str]) -> pa.Schema:
@@ -84,32 +111,35 @@ def table_of(batch: Batch) -> pa.Table:
     return pa.table([batch.time, entity, event, *columns], schema=schema_with(readings))
 
 
-def read_part(path: Path, readings: Iterable[str] | None = None) -> Batch:
+def read_part(part: Part, readings: Iterable[str] | None = None) -> Batch:
     """With those readings, or with all."""
-    from pyarrow.parquet import ParquetFile  # Slow to import, and most runs do not need it.
-
-    try:
-        with ParquetFile(path) as file:
-            schema = file.schema_arrow
-            names = schema.names[3:] if readings is None else [name for name in readings if name in schema.names[3:]]
-            if (version := (schema.metadata or {}).get(_FORMAT_KEY, b"?").decode()) != str(FORMAT):
-                raise InputError(f"{path}: this is history of format {version}, and this forewarn reads {FORMAT}.")
-            return decode_table(file.read([*PLAIN_FIELDS, *names]), Layout(readings=tuple(names))).batch
-    except (pa.ArrowException, OSError) as error:
-        if getattr(error, "errno", None):
-            raise
-        raise DamagedPart(f"{path}: the file is damaged: {error}. Move it out of the folder.") from None
+    with part.opened() as file:
+        schema = file.schema_arrow
+        names = schema.names[3:] if readings is None else [name for name in readings if name in schema.names[3:]]
+        if (version := (schema.metadata or {}).get(_FORMAT_KEY, b"?").decode()) != str(FORMAT):
+            raise InputError(f"{part.address}: this is history of format {version}, and this forewarn reads {FORMAT}.")
+        return decode_table(file.read([*PLAIN_FIELDS, *names]), Layout(readings=tuple(names))).batch
 
 
-def read_history(folder: Path, readings: Iterable[str] | None) -> Batch:
+def read_history(folder: Folder, readings: Iterable[str] | None) -> Batch:
     """A running daemon may compact files meanwhile, so this starts again if any goes."""
     for _ in range(_ATTEMPTS):
-        parts = list_parts(folder)[0]
-        if not parts:
-            raise InputError(f"{folder} is a folder with no history in it. Name a daemon's `history` folder, or files.")
         try:
-            if parts == list_parts(folder)[0]:
-                return Batch.concatenate([read_part(part.path, readings) for part in parts])
+            parts = list_parts(folder)[0]
+            if not parts:
+                raise InputError(
+                    f"{folder} is a folder with no history in it. Name a daemon's `history` folder, or files."
+                )
+            # A listing taken during compaction may lack both the old files and the new one. Later ones do no harm.
+            if _covers(parts, list_parts(folder)[0]):
+                return Batch.concatenate([read_part(part, readings) for part in parts])
         except FileNotFoundError:
             continue
+        except OSError as error:
+            raise InputError(f"{folder}: {error.strerror}.") from None
     raise InputError(f"{folder} keeps changing while it is read. Try again, or read a copy.")
+
+
+def _covers(earlier: list[Part], later: list[Part]) -> bool:
+    latest = {shard: last for last, shard in sorted((part.last, part.shard) for part in earlier)}
+    return earlier == [part for part in later if part.first <= latest.get(part.shard, 0)]

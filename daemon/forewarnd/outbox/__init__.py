@@ -1,0 +1,1 @@
+"""How alerts leave: at least once, to each sink at its own pace."""

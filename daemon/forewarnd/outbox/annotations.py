@@ -1,0 +1,30 @@
+"""An alert in words, for the person whom it wakes."""
+
+from forewarn.durations import SECOND, describe_duration
+from forewarn.patterns.lines import Line
+
+
+def annotations_of(line: Line) -> dict[str, str]:
+    """All that may differ between two alerts for the same thing, and so must not be a label."""
+    evidence = ", then ".join(f"{step['event']} at {_moment(step['time'])}" for step in line["evidence"])
+    told = {"summary": _summary(line), "pattern": line["pattern"], "evidence": evidence, "id": line["id"]}
+    if "probability" in line:
+        told["probability"] = f"{line['probability']:.2f}"
+    if line["status"] != "firing":
+        notice = line["notice_seconds"]
+        came = "" if notice is None else f", {describe_duration(round(notice * SECOND))} after the warning"
+        told["outcome"] = line["status"] + came
+    return told
+
+
+def _summary(line: Line) -> str:
+    if not line["target"]:
+        return f"{line['entity']}: {line['pattern']} at {_moment(line['opened'])}"
+    soonest, latest = line["expected"]
+    when = f"between {_moment(soonest)} and {_moment(latest)}" if latest else "by the end of this run"
+    record = " (right {} of {} times)".format(*line["right"]) if "right" in line else ""
+    return f"{line['entity']}: {line['target']} expected {when}{record}"
+
+
+def _moment(time: str) -> str:
+    return f"{time[:10]} {time[11:19]} UTC"
