@@ -51,6 +51,7 @@ class Derivation:
             made.append(reached := self._scorer.advance(rows, clock))
             reached[:, EVENT] = self._events.encode(reached[:, EVENT], self._scorer.events)
         if self.window:
+            self.window.gap_until = self._entities.gap_until
             emerged = self.window.advance(rows, clock.now, self._events.by_code, self._entities.names.by_code)
             for each in emerged if self._emits else ():
                 name = f"{EMERGING_PREFIX}{describe(each['pattern'])}"[: MAX_NAME_BYTES // 4]

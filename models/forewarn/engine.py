@@ -112,6 +112,14 @@ class Engine:
             self._sweep(clock)
         return outcome
 
+    def note_gap(self, until: int) -> None:
+        """Observations before `until` were lost. From now on, the time before it is no evidence that nothing happened.
+
+        An `at_most` with `last`, a signal's `stuck`, `silent` or `delay`, and the past of an emerging sequence must all
+        lie after it, and no transition crosses it.
+        """
+        self.entities.gap_until = max(self.entities.gap_until, int(until))
+
     def open_alerts(self) -> Outcome:
         """The alerts that are firing now, as their opening lines."""
         return self._outcome(self.alerts.openings(), np.empty((0, self.plan.match_width), np.int64), self._no_events)
@@ -166,7 +174,7 @@ class Engine:
     def _step(self, rows: Ints, clock: Clock) -> _Result:
         sensed, seen = self._no_events, None
         if self.signals:
-            sensed = self.signals.advance(rows, clock)
+            sensed = self.signals.advance(rows, clock, self.entities.gap_until)
             sensed[:, EVENT] = self.events.encode(sensed[:, EVENT], self.signals.events)
             # At the limit on names there is no code for one.
             sensed = sensed.compress(sensed[:, EVENT] >= 0, axis=0)
@@ -174,7 +182,7 @@ class Engine:
             seen, rows = rows, rows.compress(rows[:, EVENT] != NO_EVENT, axis=0)[:, : sensed.shape[1]]
             rows = self._joined(np.ascontiguousarray(rows), sensed)
         if self.with_statistics and len(rows):
-            self.transitions.update(rows, self.entities.born)
+            self.transitions.update(rows, self.entities.born, self.entities.gap_until)
         derived = select_readings(self.derivation.advance(rows, clock), READINGS, [], self.plan.readings)
         result = _Result(*self._recognise(self._joined(rows, derived), clock), np.concatenate([sensed, derived]))
         if seen is not None:
@@ -192,6 +200,7 @@ class Engine:
     def _recognise(self, rows: Ints, clock: Clock) -> tuple[Ints, Ints]:
         matches = self.recogniser.advance(rows, clock)
         changes = self.alerts.advance(matches, clock)
+        self.alerts.flag_under_way(changes, self.recogniser.is_under_way)
         self.entities.see(rows)
         self.entities.decide(changes)
         return changes, matches

@@ -26,6 +26,7 @@ class Entities:
     def __init__(self) -> None:
         self.names = Names(MAX_ENTITIES)
         self.first_observation = FOREVER
+        self.gap_until = NEVER  # Observations before this may have been lost.
         self.born, self.last_seen, self.decided, self.newest = np.empty((4, 0), np.int64)
 
     def encode(self, column: Ints, names: Sequence[str]) -> Ints:
@@ -81,10 +82,11 @@ class Entities:
 
     def state(self) -> State:
         times = {times: getattr(self, times)[: len(self.names.by_code)].copy() for times in _TIMES}
-        return {"names": self.names.by_code.copy(), "first_observation": self.first_observation, **times}
+        record = {"first_observation": self.first_observation, "gap_until": self.gap_until}
+        return {"names": self.names.by_code.copy(), **record, **times}
 
     def restore(self, state: State) -> None:
         self.names.restore(state["names"])
-        self.first_observation = state["first_observation"]
+        self.first_observation, self.gap_until = state["first_observation"], state.get("gap_until", NEVER)
         for times in _TIMES:
             setattr(self, times, state[times].copy())

@@ -38,6 +38,7 @@ def swapped(
     engine: Engine, rehearsed: Engine, since_then: Iterable[Batch] = (), behind: Mapping[str, int] | None = None
 ) -> Engine:
     """An engine under the understudy's model. `since_then` is what the old one has had and the understudy not."""
+    rehearsed.note_gap(engine.entities.gap_until)
     for batch in since_then:
         rehearsed.accept(batch)
     rehearsed.advance(engine.now, behind)

@@ -6,6 +6,7 @@ Invariants:
 - Within an instant the order is matches, onsets, expiries, which is the order of rules in the plan.
 """
 
+from collections.abc import Callable
 from typing import Final, NamedTuple
 
 import numpy as np
@@ -30,8 +31,12 @@ OPENED: Final = 3
 END: Final = 4
 MATCHES: Final = 5
 _LAST_MATCH: Final = 6
-_ENDS_WITH_RUN: Final = 7
+FLAGS: Final = 7
 OPENING: Final = 8  # The opening match's rule and evidence, then the latest match's.
+
+# Bits of an alert's flags.
+_ENDS_WITH_RUN: Final = 1
+UNDER_WAY: Final = 2  # Its target had already begun when it opened.
 
 # Columns of what a rule does to its subject's alert.
 _BECOMES: Final = 0
@@ -112,6 +117,13 @@ class Alerts:
             self._timers.add(timers[(timers[:, TIME] > reached) & (timers[:, TIME] < FOREVER)])
             parts.append(book.changes[: book.usage[1]])
         return np.concatenate(parts)
+
+    def flag_under_way(self, changes: Ints, is_under_way: Callable[[Ints], Bools]) -> None:
+        """Flag the openings among `changes`, and their alerts. `is_under_way` takes rows (time, entity, rule)."""
+        if len(opened := np.flatnonzero(changes[:, STATUS] == FIRING)):
+            flagged = opened[is_under_way(changes[opened[:, None], [TIME, ENTITY, OPENING]])]
+            changes[flagged, FLAGS] |= UNDER_WAY
+            _copy_flags(self._table, self._effects, changes[flagged])
 
     def openings(self) -> Ints:
         """The change of status that opened each alert that is still firing."""
@@ -207,7 +219,7 @@ def _apply(book: _Book, effects: Ints, matches: Ints, start: int) -> int:
             _change(book, alert, EXPIRED, table[alert, END])
             is_open = False
         if effects[rule, _BECOMES] != FIRING:
-            if is_open and table[alert, _ENDS_WITH_RUN] >= effects[rule, _OF_A_RUN]:
+            if is_open and table[alert, FLAGS] & _ENDS_WITH_RUN >= effects[rule, _OF_A_RUN]:
                 _change(book, alert, effects[rule, _BECOMES], time)
             continue
         if not is_open or effects[rule, _EXTENDS]:
@@ -221,7 +233,7 @@ def _apply(book: _Book, effects: Ints, matches: Ints, start: int) -> int:
             continue
         book.usage[0] += table[alert, KEY] == EMPTY
         table[alert, KEY], table[alert, ENTITY], table[alert, OPENED], table[alert, MATCHES] = key, entity, time, 1
-        table[alert, _ENDS_WITH_RUN] = effects[rule, _OF_A_RUN]
+        table[alert, FLAGS] = _ENDS_WITH_RUN * effects[rule, _OF_A_RUN]
         for column in range(latest - OPENING):
             table[alert, OPENING + column] = table[alert, latest + column]
         _change(book, alert, FIRING, time)
@@ -243,6 +255,15 @@ def _expire(book: _Book, timers: Ints, reached: Ints) -> None:
             timers[timer, TIME] = table[alert, END]
             if table[alert, END] <= reached[timer]:
                 _change(book, alert, EXPIRED, table[alert, END])
+
+
+@kernel
+def _copy_flags(table: Ints, effects: Ints, openings: Ints) -> None:
+    for opening in range(len(openings)):
+        key = openings[opening, ENTITY] << 32 | effects[openings[opening, OPENING], _SUBJECT]
+        alert = locate(table, key)
+        if table[alert, KEY] == key and table[alert, OPENED] == openings[opening, OPENED]:
+            table[alert, FLAGS] = openings[opening, FLAGS]
 
 
 @kernel

@@ -17,11 +17,13 @@ from forewarn.patterns.alerts import (
     CONFIRMED,
     END,
     FIRING,
+    FLAGS,
     MATCHES,
     OPENED,
     OPENING,
     STATUS,
     STATUSES,
+    UNDER_WAY,
     Label,
     latest_column,
 )
@@ -98,6 +100,14 @@ class Outcome:
             if target := self.labels[rule].target:
                 yield target, self.entities[entity], time
 
+    def under_way(self) -> set[str]:
+        """The ids of the alerts that opened at a time when an event of their target would have been no onset."""
+        flagged = self.changes[(self.changes[:, STATUS] == FIRING) & (self.changes[:, FLAGS] & UNDER_WAY > 0)]
+        return {
+            _alert_id(self.labels[rule], self.entities[entity], opened)
+            for rule, entity, opened in flagged[:, [OPENING, ENTITY, OPENED]].tolist()
+        }
+
     def onsets(self) -> Iterator[tuple[str, str, int]]:
         """The target, entity and time of each onset."""
         for time, entity, rule in self.cues[:, [TIME, ENTITY, RULE]].tolist():
@@ -110,9 +120,8 @@ class Outcome:
 
     def _alert_line(self, row: list[int], latest: int, texts: dict[int, str]) -> Line:
         label, entity, opened = self.labels[row[OPENING]], self.entities[row[ENTITY]], row[OPENED]
-        identity = f"{opened} {len(entity)} {entity} {' '.join(label.subject)}"
         line: Line = {
-            "id": hashlib.sha256(identity.encode()).hexdigest()[:20],
+            "id": _alert_id(label, entity, opened),
             "status": STATUSES[row[STATUS]],
             "entity": entity,
             "target": label.target,
@@ -146,6 +155,11 @@ class Outcome:
 def encode_lines(lines: list[Line]) -> str:
     """JSON Lines in ASCII, so that no name can break a line or reach a terminal as a control code."""
     return "".join([f"{json.dumps(line)}\n" for line in lines])
+
+
+def _alert_id(label: Label, entity: str, opened: int) -> str:
+    identity = f"{opened} {len(entity)} {entity} {' '.join(label.subject)}"
+    return hashlib.sha256(identity.encode()).hexdigest()[:20]
 
 
 def _texts_of(*columns: Ints) -> dict[int, str]:

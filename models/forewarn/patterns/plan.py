@@ -88,6 +88,11 @@ class Plan:
         rules = [*self.patterns, *(Pattern.model_construct(name="cue", steps={"cue": event}) for event in cues)]
         self.most_steps = max((len(rule.steps) for rule in rules), default=1)
         self.waits = np.array([rule.wait for rule in rules], np.int64)
+        onset_rule = {target.event: rule for rule, target in enumerate(self.targets, len(self.patterns))}
+        # By pattern: the rule for the onset of what it predicts, or −1.
+        self.onset_rules = np.array(
+            [onset_rule[each.predicts.event] if each.predicts else -1 for each in self.patterns], np.int64
+        )
         self.symbols: dict[str, int] = {}
         self.rules = self._lay_out(rules)
         self.counts = self._lay_out_counts(len(rules))

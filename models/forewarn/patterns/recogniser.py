@@ -8,7 +8,7 @@ not interleave, and the size of a step changes nothing.
 import numpy as np
 
 from forewarn.agenda import Agenda, Clock
-from forewarn.arrays import Ints, State, places_in, widened
+from forewarn.arrays import Bools, Ints, State, places_in, widened
 from forewarn.durations import NEVER
 from forewarn.entities import Entities
 from forewarn.observations.rows import ENTITY, TIME, select_readings
@@ -66,8 +66,16 @@ class Recogniser:
         return found
 
     def failed_counts(self, candidates: Ints) -> Ints:
-        covered_from = np.maximum(self._tracked_from, self._entities.first_observation)
+        covered_from = np.maximum(self._tracked_from, max(self._entities.first_observation, self._entities.gap_until))
         return self.conditions.failed_counts(candidates, self._tracks, self._entities.born, covered_from)
+
+    def is_under_way(self, matches: Ints) -> Bools:
+        """For matches of the latest step: whether an event of the predicted target would then have been no onset."""
+        onsets = matches.copy()
+        onsets[:, RULE] = self._plan.onset_rules[matches[:, RULE]]
+        under_way: Bools = onsets[:, RULE] >= 0
+        under_way[under_way] = self.failed_counts(onsets[under_way])[:, 0] >= 0
+        return under_way
 
     def forget(self, entities: Ints) -> None:
         tracks = self._tracks.state(self._entities.decided)

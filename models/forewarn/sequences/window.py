@@ -46,6 +46,7 @@ class Window:
         self.start = self.end = NEVER
         self.emergences: list[State] = []
         self.emerged = 0
+        self.gap_until = NEVER
         self._rows = RecentRows(MOST_WITH_PAST)
         self._step = settings.every
         # The earliest time among the rows that no step has seen, and among those that the tree has not.
@@ -125,7 +126,7 @@ class Window:
     def _past_edges(self) -> Ints:
         """Of the whole earlier windows on record, each as long as this one."""
         length = max(self.end - self.start, 1)
-        count = min((self.start - self._rows.complete_after) // length, PAST_WINDOWS)
+        count = min((self.start - max(self._rows.complete_after, self.gap_until - 1)) // length, PAST_WINDOWS)
         return self.start - length * np.arange(count, -1, -1)
 
     def _could_emerge(self) -> bool:

@@ -3,6 +3,7 @@
 Invariants:
 - A signal sees one sample in an instant: the mean of its reading's values there. A missing value is no sample.
 - A timer fires after the samples of its own instant, which may cancel it.
+- Time before `gap_until` does not count towards `stuck` or a timer.
 - No timer of an entity is due before its time in `due`.
 """
 
@@ -67,6 +68,7 @@ class Bench(NamedTuple):
     made: Ints
     made_values: Floats
     filled: Ints
+    gap_until: int
 
 
 @kernel
@@ -102,7 +104,8 @@ def run_signals(program: Program, bench: Bench, rows: Ints, values: Floats, star
             elif kind == STUCK:
                 if value != memory[at + SMOOTHED]:
                     memory[at + SMOOTHED], memory[at + STARTED] = value, time
-                wanted = 1.0 if time - memory[at + STARTED] >= level else 0.0
+                is_on_record = status == 1 or time - bench.gap_until >= level
+                wanted = 1.0 if is_on_record and time - memory[at + STARTED] >= level else 0.0
             else:
                 wanted = value if kind == STATES else 0.0
             # A condition starts out cleared, and a state unknown.
@@ -225,7 +228,8 @@ def _fire_timers(program: Program, bench: Bench, entity: int, until: int) -> Non
         at = program.layout[signal, MEMORY]
         if np.isnan(memory[at + PENDING]):
             continue
-        due, status = int(memory[at + DUE]), memory[at + PENDING]
+        due = max(int(memory[at + DUE]), bench.gap_until + int(program.settings[signal, DELAY]))
+        status = memory[at + PENDING]
         if due > until:
             bench.due[entity] = min(bench.due[entity], due)
         else:

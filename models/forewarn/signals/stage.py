@@ -31,10 +31,12 @@ class Signals:
         self._has_timers = any(signal.timer for signal in signals)
         made = np.empty((_EVENTS_AT_ONCE + EVENTS_OF_AN_INSTANT * len(signals), READINGS + carried + 1), np.int64)
         memory, due = np.empty((0, self._program.layout[-1, MEMORY])), np.empty(0, np.int64)
-        self._bench = Bench(memory, due, np.empty(len(readings)), made, made.view(np.float64), np.zeros(1, np.int64))
+        filled = np.zeros(1, np.int64)
+        self._bench = Bench(memory, due, np.empty(len(readings)), made, made.view(np.float64), filled, NEVER)
 
-    def advance(self, rows: Ints, clock: Clock) -> Ints:
+    def advance(self, rows: Ints, clock: Clock, gap_until: int = NEVER) -> Ints:
         """Take engine rows. Return the events up to the clock, in no order, coded by their places in `events`."""
+        self._bench = self._bench._replace(gap_until=gap_until)
         self._make_room(rows[:, ENTITY])
         due = self._bench.due
         parts = self._run(partial(run_signals, self._program, self._bench, rows, rows.view(np.float64)), len(rows))

@@ -78,15 +78,15 @@ class TransitionCounts:
     def uncounted(self) -> int:
         return int(self._totals[_UNCOUNTED])
 
-    def update(self, rows: Ints, born: Ints) -> None:
-        """Count engine rows. No transition starts before its entity's time in `born`."""
+    def update(self, rows: Ints, born: Ints, gap_until: int = NEVER) -> None:
+        """Count engine rows. No transition starts before its entity's time in `born`, or crosses `gap_until`."""
         self._latest = grown(self._latest, len(born))
         if self._totals[_MEMBERS_USED] + len(rows) > len(self._members):
             self._pack_members(spare=len(rows))
         done = 0
         while True:
             counts = _Counts(self._pairs, self._latest, self._members, self._totals)
-            done, spare = _count(counts, rows, done, born, self._max_pairs)
+            done, spare = _count(counts, rows, done, born, gap_until, self._max_pairs)
             if not spare:
                 return
             self._pairs = build_table(rows_of(self._pairs), spare)
@@ -124,7 +124,7 @@ class TransitionCounts:
 
 
 @kernel
-def _count(counts: _Counts, rows: Ints, start: int, born: Ints, max_pairs: int) -> tuple[int, int]:
+def _count(counts: _Counts, rows: Ints, start: int, born: Ints, gap_until: int, max_pairs: int) -> tuple[int, int]:
     """Return the row reached, and how many more pairs the table must have room for before going on."""
     latest, members, totals = counts.latest, counts.members, counts.totals
     while start < len(rows):
@@ -138,7 +138,7 @@ def _count(counts: _Counts, rows: Ints, start: int, born: Ints, max_pairs: int) 
                 members[last, 0], members[last, 1] = rows[row, EVENT], 1
                 last += 1
         if last > first:
-            if latest[entity, _AT] >= born[entity]:
+            if latest[entity, _AT] >= born[entity] and not latest[entity, _AT] < gap_until <= time:
                 spare = min(latest[entity, _SIZE] * (last - first), max_pairs - totals[_PAIRS])
                 if 2 * (totals[_PAIRS] + spare) > len(counts.pairs):
                     return start, spare
