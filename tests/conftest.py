@@ -4,7 +4,10 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from tests import alertmanager as alerting
 from tests import kafka_broker
+from tests import object_store as storing
+from tests.certificates import Certificates
 
 settings.register_profile(
     "quick", derandomize=True, deadline=None, database=None, suppress_health_check=[HealthCheck.too_slow]
@@ -29,4 +32,41 @@ def broker(tmp_path_factory):
     if reason := kafka_broker.unavailable():
         skip(reason)
     with kafka_broker.Broker(tmp_path_factory.mktemp("kafka")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def object_store(tmp_path_factory):
+    """Tests share its one bucket, so each keeps to a prefix of its own."""
+    if reason := storing.unavailable():
+        skip(reason)
+    with storing.ObjectStore(tmp_path_factory.mktemp("objects")) as running:
+        yield running
+
+
+@pytest.fixture(scope="session")
+def certificates(tmp_path_factory):
+    return Certificates(tmp_path_factory.mktemp("certificates"))
+
+
+@pytest.fixture
+def receiver():
+    with alerting.Receiver() as running:
+        yield running
+
+
+@pytest.fixture
+def alertmanager(tmp_path_factory, receiver):
+    """One for each test, since it starts at once and would otherwise hold the alerts of the last."""
+    if reason := alerting.unavailable():
+        skip(reason)
+    with alerting.Alertmanager(tmp_path_factory.mktemp("alertmanager"), receiver.url) as running:
+        yield running
+
+
+@pytest.fixture
+def secure_alertmanager(tmp_path_factory, receiver, certificates):
+    if reason := alerting.unavailable():
+        skip(reason)
+    with alerting.Alertmanager(tmp_path_factory.mktemp("alertmanager"), receiver.url, certificates) as running:
         yield running

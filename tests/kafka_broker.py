@@ -1,32 +1,30 @@
-"""A real single-node Apache Kafka broker for tests.
-
-It listens on loopback only, keeps everything under one folder, and signals no process but its own.
-"""
+"""A real single-node Apache Kafka broker for tests."""
 
 import asyncio
 import base64
 import shutil
-import socket
 import subprocess
-import time
 import uuid
 from collections.abc import AsyncIterator, Coroutine, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import AsyncExitStack, asynccontextmanager
 from pathlib import Path
-from typing import Any, Self, TypeVar
+from typing import Any, TypeVar
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewTopic
 from aiokafka.errors import for_code
 
+from tests.certificates import Certificates
 from tests.maven import classpath
+from tests.servers import HOST, PATIENCE_SECONDS, Server, free_port
 
 _T = TypeVar("_T")
 
+USER = "forewarn"
+PASSWORD = "kafka-secret"
+
 _POM = Path(__file__).parent / "kafka" / "pom.xml"
-_HOST = "127.0.0.1"
-_PATIENCE_SECONDS = 90
 # A short-lived broker gains nothing from the optimising compiler or from collector threads.
 _JVM_OPTIONS = ("-Xmx384m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1", "-Djava.net.preferIPv4Stack=true")
 # The port opens before requests are answered; this line comes after.
@@ -35,8 +33,19 @@ _SERVING = "Kafka Server started"
 _SETTINGS = """\
 process.roles=broker,controller
 node.id=1
-listeners=PLAINTEXT://{address},CONTROLLER://{controller}
-advertised.listeners=PLAINTEXT://{address},CONTROLLER://{controller}
+listeners={listeners}
+advertised.listeners={listeners}
+listener.security.protocol.map=PLAINTEXT:PLAINTEXT,CONTROLLER:PLAINTEXT,SASL_SSL:SASL_SSL,SSL:SSL
+ssl.keystore.type=PEM
+ssl.keystore.location={keystore}
+ssl.truststore.type=PEM
+ssl.truststore.location={ca}
+listener.name.ssl.ssl.client.auth=required
+sasl.enabled.mechanisms=PLAIN,SCRAM-SHA-256,SCRAM-SHA-512
+listener.name.sasl_ssl.plain.sasl.jaas.config={security}.plain.PlainLoginModule required user_{user}="{password}";
+listener.name.sasl_ssl.scram-sha-256.sasl.jaas.config={security}.scram.ScramLoginModule required;
+listener.name.sasl_ssl.scram-sha-512.sasl.jaas.config={security}.scram.ScramLoginModule required;
+num.network.threads=1
 controller.listener.names=CONTROLLER
 controller.quorum.voters=1@{controller}
 log.dirs={data}
@@ -65,52 +74,22 @@ def unavailable() -> str | None:
     return f"Kafka needs {' and '.join(missing)} on the PATH. Install Java 17 or later, and Maven." if missing else None
 
 
-class Broker:
-    """A broker that serves inside a `with` block. `log` is the file holding the output of its latest run."""
+class Broker(Server):
+    """Serves the same topics at three addresses.
+
+    `address` is plain text. `sasl_address` is SASL_SSL, for USER and PASSWORD by PLAIN, SCRAM-SHA-256 or SCRAM-SHA-512.
+    `tls_address` is SSL, and demands the client certificate of `certificates`.
+
+    It stops cleanly, so that a restart need not wait for the old registration to expire.
+    """
 
     def __init__(self, folder: Path) -> None:
-        self.address, self._controller = _free_addresses()
-        self._folder = folder.resolve()
+        super().__init__(folder)
+        self.address, self.sasl_address, self.tls_address, self._controller = (
+            f"{HOST}:{free_port()}" for _ in range(4)
+        )
+        self.certificates = Certificates(self._folder / "certificates")
         self._settings = self._folder / "server.properties"
-        self.log = self._folder / "broker.log"
-        self._process: subprocess.Popen[bytes] | None = None
-
-    def __enter__(self) -> Self:
-        self._format_storage()
-        self.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.stop()
-
-    def start(self) -> None:
-        """Start on the same ports and data as before, and wait until requests are served."""
-        if self._process is not None:
-            return
-        with self.log.open("wb") as log:
-            command = self._java("kafka.Kafka", str(self._settings))
-            self._process = subprocess.Popen(command, cwd=self._folder, stdout=log, stderr=subprocess.STDOUT)
-        try:
-            deadline = time.monotonic() + _PATIENCE_SECONDS
-            while _SERVING not in (output := self.log.read_text(errors="replace")):
-                if self._process.poll() is not None or time.monotonic() > deadline:
-                    raise RuntimeError(f"{self.log}: Kafka did not start. The log ends:\n{output[-3000:]}")
-                time.sleep(0.05)
-        except BaseException:
-            self.stop()
-            raise
-
-    def stop(self) -> None:
-        """Shut down cleanly, so that a restart need not wait for the old registration to expire."""
-        process, self._process = self._process, None
-        if process is None:
-            return
-        process.terminate()
-        try:
-            process.wait(30)
-        except subprocess.TimeoutExpired:
-            process.kill()
-            process.wait()
 
     def create_topic(self, name: str, partitions: int) -> None:
         """Create a topic and wait until all its partitions are served."""
@@ -130,15 +109,39 @@ class Broker:
     def _java(self, *arguments: str) -> list[str]:
         return ["java", *_JVM_OPTIONS, f"-Djava.io.tmpdir={self._folder}", "-cp", classpath(_POM), *arguments]
 
-    def _format_storage(self) -> None:
-        self._folder.mkdir(parents=True, exist_ok=True)
-        data = (self._folder / "data").as_posix()
-        self._settings.write_text(_SETTINGS.format(address=self.address, controller=self._controller, data=data))
+    def _command(self) -> list[str]:
+        return self._java("kafka.Kafka", str(self._settings))
+
+    def _probe(self) -> None:
+        if _SERVING not in self.log.read_text(errors="replace"):
+            raise ConnectionError(f"no line says {_SERVING!r}")
+
+    def _prepare(self) -> None:
+        data, keystore = self._folder / "data", self._folder / "keystore.pem"
+        keystore.write_text(self.certificates.server_key.read_text() + self.certificates.server_cert.read_text())
+        addresses = {
+            "PLAINTEXT": self.address,
+            "SASL_SSL": self.sasl_address,
+            "SSL": self.tls_address,
+            "CONTROLLER": self._controller,
+        }
+        settings = _SETTINGS.format(
+            listeners=",".join(f"{name}://{address}" for name, address in addresses.items()),
+            controller=self._controller,
+            data=data.as_posix(),
+            keystore=keystore.as_posix(),
+            ca=self.certificates.ca.as_posix(),
+            security="org.apache.kafka.common.security",
+            user=USER,
+            password=PASSWORD,
+        )
+        self._settings.write_text(settings)
         cluster = base64.urlsafe_b64encode(uuid.uuid4().bytes).decode().rstrip("=")
         # Joined by "=", because an id may start with a dash.
         options = f"--cluster-id={cluster}", f"--config={self._settings}"
-        command = self._java("kafka.tools.StorageTool", "format", *options)
-        tool = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, timeout=_PATIENCE_SECONDS)
+        users = [f"--add-scram=SCRAM-SHA-{bits}=[name={USER},password={PASSWORD}]" for bits in (256, 512)]
+        command = self._java("kafka.tools.StorageTool", "format", *options, *users)
+        tool = subprocess.run(command, cwd=self._folder, capture_output=True, text=True, timeout=PATIENCE_SECONDS)
         if tool.returncode:
             raise RuntimeError(f"{data}: Kafka could not format its storage.\n{tool.stdout}{tool.stderr[-3000:]}")
 
@@ -194,15 +197,7 @@ class Broker:
         return values
 
 
-def _free_addresses() -> tuple[str, str]:
-    # Both are held at once so that they differ.
-    with socket.socket() as first, socket.socket() as second:
-        first.bind((_HOST, 0))
-        second.bind((_HOST, 0))
-        return f"{_HOST}:{first.getsockname()[1]}", f"{_HOST}:{second.getsockname()[1]}"
-
-
 def _run(work: Coroutine[Any, Any, _T]) -> _T:
     # On a thread of its own, because the caller may already be inside an event loop.
     with ThreadPoolExecutor(1) as thread:
-        return thread.submit(asyncio.run, asyncio.wait_for(work, _PATIENCE_SECONDS)).result()
+        return thread.submit(asyncio.run, asyncio.wait_for(work, PATIENCE_SECONDS)).result()

@@ -1,0 +1,112 @@
+"""A real Prometheus Alertmanager for tests, and a webhook for it, or for the daemon, to call."""
+
+import base64
+import json
+import shutil
+import threading
+import urllib.request
+from email.message import Message
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import Any, Self
+
+import yaml
+
+from tests.certificates import Certificates
+from tests.servers import HOST, Server, fetch, free_port
+
+USER = "forewarn"
+PASSWORD = "alert-secret"
+# Of PASSWORD, at bcrypt's lowest cost.
+_PASSWORD_HASH = "$2b$04$W8.GrCoQTzOqP9/Izu4s8emd8X6Xec8drx0a8J4M1x./BEukQoVgO"
+_PROGRAM = "prometheus-alertmanager"
+
+
+def unavailable() -> str | None:
+    """Return why Alertmanager cannot run on this machine, or None if it can."""
+    return None if shutil.which(_PROGRAM) else f"{_PROGRAM} is not on the PATH. Install Debian's package of that name."
+
+
+class Alertmanager(Server):
+    """Passes each alert, and its end, to `receiver_url`. With `secure` it serves TLS and demands USER and PASSWORD.
+
+    Alertmanager holds alerts in memory only, so a restart forgets them. It remembers what it has passed on.
+    """
+
+    def __init__(self, folder: Path, receiver_url: str, secure: Certificates | None = None) -> None:
+        super().__init__(folder)
+        self._receiver_url, self._secure = receiver_url, secure
+        self._address = f"{HOST}:{free_port()}"
+        self.url = f"{'https' if secure else 'http'}://{self._address}"
+
+    def alerts(self) -> list[dict[str, Any]]:
+        """Return the alerts that have not ended."""
+        return list(json.loads(self._get("/api/v2/alerts")))
+
+    def _get(self, path: str) -> bytes:
+        if self._secure is None:
+            return fetch(self.url + path)
+        headers = {"Authorization": "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()}
+        return fetch(urllib.request.Request(self.url + path, headers=headers), self._secure.context())
+
+    def _prepare(self) -> None:
+        settings = {
+            "route": {"receiver": "webhook", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"},
+            "receivers": [{"name": "webhook", "webhook_configs": [{"url": self._receiver_url, "send_resolved": True}]}],
+        }
+        (self._folder / "alertmanager.yml").write_text(yaml.safe_dump(settings))
+        if self._secure:
+            tls = {"cert_file": str(self._secure.server_cert), "key_file": str(self._secure.server_key)}
+            web = {"tls_server_config": tls, "basic_auth_users": {USER: _PASSWORD_HASH}}
+            (self._folder / "web.yml").write_text(yaml.safe_dump(web))
+
+    def _command(self) -> list[str]:
+        return [
+            _PROGRAM,
+            "--config.file=alertmanager.yml",
+            "--storage.path=data",
+            f"--web.listen-address={self._address}",
+            f"--web.external-url={self.url}",
+            # An empty address turns clustering off.
+            "--cluster.listen-address=",
+            *(["--web.config.file=web.yml"] if self._secure else []),
+        ]
+
+    def _probe(self) -> None:
+        self._get("/-/ready")
+
+
+class Receiver:
+    """Inside a `with` block, answers every POST with `status`.
+
+    `requests` holds the headers and the parsed JSON body of each, refused or not. Header names ignore case.
+    """
+
+    def __init__(self) -> None:
+        self.requests: list[tuple[Message, Any]] = []
+        self.status = 200
+        receiver = self
+
+        class Handler(BaseHTTPRequestHandler):
+            def do_POST(self) -> None:
+                body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+                # Read first, because a test may change it as soon as it sees the request.
+                status = receiver.status
+                receiver.requests.append((self.headers, body))
+                self.send_response(status)
+                self.send_header("Content-Length", "0")
+                self.end_headers()
+
+            def log_message(self, *_: Any) -> None:
+                pass
+
+        self._server = ThreadingHTTPServer((HOST, 0), Handler)
+        self.url = f"http://{HOST}:{self._server.server_port}/"
+
+    def __enter__(self) -> Self:
+        threading.Thread(target=self._server.serve_forever, kwargs={"poll_interval": 0.02}, daemon=True).start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._server.shutdown()
+        self._server.server_close()
