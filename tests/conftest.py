@@ -15,6 +15,23 @@ settings.register_profile(
 settings.load_profile("quick")
 
 
+def pytest_configure(config):
+    # Re-mining runs at niceness 19, and would starve beside busy tests at 0. At 18, a test can still tell it is lower.
+    if hasattr(config, "workerinput"):
+        os.nice(max(0, 18 - os.nice(0)))
+
+
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Each worker starts its own servers, so a file's tests that need a slow one stay together.
+
+    Groups are handed out first, which lets other tests use the cores while these wait.
+    """
+    for item in items:
+        if {"broker", "object_store"} & set(getattr(item, "fixturenames", ())):
+            item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
 def skip(reason):
     """In CI everything must run."""
     (pytest.fail if os.environ.get("CI") else pytest.skip)(reason)
