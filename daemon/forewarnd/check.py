@@ -7,14 +7,22 @@ import socket
 from collections.abc import AsyncIterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
+from urllib.parse import urlsplit
 
-from forewarn.errors import InputError
 from forewarn.observations.columns import Layout, first_fault
 from forewarnd import kafka
-from forewarnd.config import Config, FileInput, split_address
+from forewarnd.config import Alertmanager, Config, FileInput, Webhook
+from forewarnd.connections import Cluster, split_address
+from forewarnd.membership import check_enough
+from forewarnd.models import Models
+from forewarnd.sinks.alertmanager import api_of
+from forewarnd.sinks.base import OUTAGES
+from forewarnd.sinks.http import Client, host_of
 from forewarnd.sources.file import file_source
-from forewarnd.steward import Models
-from forewarnd.store import Store
+from forewarnd.store.disk import Disk
+from forewarnd.store.identity import identify
+from forewarnd.store.snapshots import Snapshots
+from forewarnd.store.storage import Storage
 
 
 class Finding(NamedTuple):
@@ -24,36 +32,73 @@ class Finding(NamedTuple):
 
 
 async def check(config: Config) -> AsyncIterator[Finding]:
-    """A configuration or model that is not valid raises InputError."""
-    _, _, model, layout, _ = Models.load(config)
+    """A configuration or model that is not valid, or a secret that is missing, raises InputError."""
+    model = config.load_model()
+    layout = config.layout(model, model)
+    config.try_secrets()
+    if (state := _check_state(config)).ok:
+        _, _, model, layout = Models.load(config)
     yield Finding("model", True, f"{len(model.patterns)} patterns, {len(model.all_targets)} targets")
-    if config.source.kafka:
-        yield await _check_topics("source", config.source.kafka.brokers, config.source.kafka.topics)
+    if source := config.source.kafka:
+        yield await _check_topics("source", source, source.topics, config.shards)
     if config.source.file:
         yield await _check_file(config.source.file, layout)
-    yield _check_state(config.state)
+    yield state
     if config.history.enabled:
-        yield _check_writable("history", config.history_folder, is_folder=True)
-    yield _check_writable("alert file", config.alert_file, is_folder=False)
+        yield _check_storage("history", config.history_folder)
+    if config.alert_file:
+        yield _check_writable("alert file", config.alert_file, is_folder=False)
     if topic := config.alert_topic:
-        yield await _check_topics("alert topic", topic.brokers, [topic.topic])
+        yield await _check_topics("alert topic", topic, [topic.topic])
+    if source and source.dead_letter:
+        yield await _check_topics("dead letters", source, [source.dead_letter])
+    if manager := config.alerts.alertmanager:
+        for url in manager.urls:
+            yield await _check_alertmanager(manager, url)
+    if config.alerts.webhook:
+        yield await _check_webhook(config.alerts.webhook)
     if config.http.enabled:
         yield _check_address(config.http.listen)
 
 
-async def _check_topics(name: str, brokers: Sequence[str], topics: Sequence[str]) -> Finding:
-    consumer = kafka.new_consumer(brokers)
+async def _check_topics(name: str, cluster: Cluster, topics: Sequence[str], shards: int = 1) -> Finding:
+    consumer = kafka.new_consumer(cluster)
     try:
         async with asyncio.timeout(kafka.DEADLINE):
             await consumer.start()
             partitions = await kafka.partitions_of(consumer, topics)
             # The first broker may be in reach while the addresses that it gives out are not.
             await consumer.end_offsets(partitions)
+        check_enough(partitions, shards)
     except kafka.FAILURES as failure:
-        return Finding(name, False, f"{', '.join(brokers)}: {kafka.describe(failure)}")
+        return Finding(name, False, f"{', '.join(cluster.brokers)}: {kafka.describe(failure)}")
     finally:
         await kafka.stop(consumer)
     return Finding(name, True, f"{', '.join(topics)}: {len(partitions)} partitions")
+
+
+async def _check_alertmanager(settings: Alertmanager, url: str) -> Finding:
+    client = Client(settings)
+    try:
+        ok = await client.request("POST", api_of(url), b"[]")
+    except OUTAGES as failure:
+        return Finding("alertmanager", False, str(failure))
+    finally:
+        await client.close()
+    return Finding("alertmanager", ok, f"{host_of(url)} {'takes' if ok else 'refuses'} an empty list of alerts")
+
+
+async def _check_webhook(settings: Webhook) -> Finding:
+    """Any request might page someone, so it only connects."""
+    url = urlsplit(settings.address())
+    tls = (settings.tls.context() if settings.tls else True) if url.scheme == "https" else None
+    try:
+        async with asyncio.timeout(kafka.DEADLINE):
+            _, writer = await asyncio.open_connection(url.hostname, url.port or (443 if tls else 80), ssl=tls)
+    except OSError as failure:
+        return Finding("webhook", False, f"{url.netloc}: {str(failure) or 'no answer in time'}")
+    writer.transport.abort()
+    return Finding("webhook", True, f"{url.netloc} takes connections; nothing was sent")
 
 
 async def _check_file(settings: FileInput, layout: Layout) -> Finding:
@@ -72,12 +117,24 @@ async def _check_file(settings: FileInput, layout: Layout) -> Finding:
     return Finding("source", len(batch) > 0 or not rejections, detail)
 
 
-def _check_state(folder: Path) -> Finding:
+def _check_state(config: Config) -> Finding:
     try:
-        Store(folder).load()
-    except InputError as error:
+        identify(config.state, config.shards, may_write=False)
+        for shard in range(config.shards):
+            Snapshots(config.state, shard).load()
+    except OUTAGES as error:
         return Finding("state", False, str(error))
-    return _check_writable("state", folder, is_folder=True)
+    return _check_storage("state", config.state)
+
+
+def _check_storage(name: str, storage: Storage) -> Finding:
+    if isinstance(storage, Disk):
+        return _check_writable(name, storage.path, is_folder=True)
+    try:
+        storage.sizes()
+    except OSError as error:
+        return Finding(name, False, str(error))
+    return Finding(name, True, f"{storage} can be listed")
 
 
 def _check_writable(name: str, path: Path, is_folder: bool) -> Finding:

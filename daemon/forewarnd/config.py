@@ -124,7 +124,7 @@ class Outputs(Section):
     alertmanager: Alertmanager | None = None
     webhook: Webhook | None = None
     labels: Annotated[dict[Name, Name], AfterValidator(_classic_names)] = {}
-    backlog: ByteSize = Field(ByteSize(10**9), ge=10**6)
+    backlog: ByteSize = Field(default=ByteSize(10**9), ge=10**6)
 
     @property
     def are_named(self) -> bool:
@@ -157,7 +157,7 @@ class Config(Section):
     source: Input
     fields: Fields = Fields()
     timezone: Timezone | None = None
-    state: Place = Field("forewarn-state", validate_default=True)  # type: ignore[assignment]
+    state: Place = Field("forewarn-state", validate_default=True)
     shards: int = Field(1, ge=1, le=1024)
     model: LocalPath | None = None
     targets: tuple[Wish, ...] = ()

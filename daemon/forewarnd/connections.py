@@ -68,7 +68,12 @@ class Secret(Section):
     @model_validator(mode="before")
     @classmethod
     def _check_is_a_reference(cls, given: Any) -> Any:
-        if not isinstance(given, dict) or len(given) != 1 or not given.keys() & {"env", "file"} or None in given.values():
+        if (
+            not isinstance(given, dict)
+            or len(given) != 1
+            or not given.keys() & {"env", "file"}
+            or None in given.values()
+        ):
             raise InputError("a secret does not belong in this file. Write {env: NAME} or {file: PATH}.")
         return given
 

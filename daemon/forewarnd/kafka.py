@@ -1,4 +1,4 @@
-"""What the Kafka source, the sink and `check` share."""
+"""What the Kafka source, the sinks, the group and `check` share."""
 
 import asyncio
 import contextlib
@@ -7,10 +7,14 @@ from collections.abc import Sequence
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
 from aiokafka.errors import KafkaError
 
+from forewarn.errors import InputError
+from forewarnd.connections import Cluster
+
 # Some aiokafka calls retry for ever, so each gets this many seconds.
 DEADLINE = 5.0
 
-FAILURES = (KafkaError, OSError, TimeoutError)
+# An InputError is a secret or a certificate that cannot be read just now.
+FAILURES = (KafkaError, OSError, InputError)
 
 
 class MissingTopic(KafkaError):  # type: ignore[misc]
@@ -18,16 +22,15 @@ class MissingTopic(KafkaError):  # type: ignore[misc]
         return f"the topic {self.args[0]} does not exist, or may not be read"
 
 
-def new_consumer(brokers: Sequence[str], **options: object) -> AIOKafkaConsumer:
+class Stuck(KafkaError):  # type: ignore[misc]
+    def __str__(self) -> str:
+        return "the consumer is stuck: Kafka has records, and none comes"
+
+
+def new_consumer(cluster: Cluster, **options: object) -> AIOKafkaConsumer:
     """One that never moves, commits or reads an aborted transaction on its own account."""
-    return AIOKafkaConsumer(
-        bootstrap_servers=list(brokers),
-        client_id="forewarn",
-        enable_auto_commit=False,
-        auto_offset_reset="none",
-        isolation_level="read_committed",
-        **options,
-    )
+    own = {"enable_auto_commit": False, "auto_offset_reset": "none", "isolation_level": "read_committed"}
+    return AIOKafkaConsumer(**cluster.client_options(), **own | options)
 
 
 async def partitions_of(consumer: AIOKafkaConsumer, topics: Sequence[str]) -> list[TopicPartition]:

@@ -2,7 +2,11 @@
 
 import json
 import logging
+from contextvars import ContextVar
 from datetime import UTC, datetime
+
+# Set in the tasks of a shard, where there are several.
+shard = ContextVar[int | None]("shard", default=None)
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message"}
 
@@ -16,6 +20,8 @@ class _JsonFormatter(logging.Formatter):
             "message": record.getMessage(),
             **{name: value for name, value in vars(record).items() if name not in _STANDARD_FIELDS},
         }
+        if shard.get() is not None:
+            entry["shard"] = shard.get()
         if record.exc_info:
             entry["traceback"] = self.formatException(record.exc_info)
         return json.dumps(entry, default=str)

@@ -1,26 +1,37 @@
-"""The daemon as Prometheus metrics, read from it at each scrape. Counters start at zero with the process."""
+"""The daemon as Prometheus metrics, read from it at each scrape. Every label has a bounded number of values."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from prometheus_client import CollectorRegistry, Metric, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from forewarn.durations import NEVER, SECOND
 from forewarn.patterns.alerts import STATUSES
 from forewarn.sequences.settings import describe
 from forewarn.sequences.tree import SUPPORT
+from forewarnd.chores import TASKS
 from forewarnd.daemon import Daemon
+from forewarnd.outbox import pager
 from forewarnd.remining.reminer import OUTCOMES
-from forewarnd.sinks.quarantine import REASONS
-from forewarnd.steward import TASKS
+from forewarnd.runner import Runner
+from forewarnd.sinks.quarantine import LATE, REASONS
 
 MOST_ALERTS_LISTED = 1_000
 MOST_TRANSITIONS_LISTED = 20
 
+_SOURCE_UP = "1 if the source can be read."
+
 _Samples = float | Mapping[Any, float]  # A value, or values by their labels.
+
+
+class _Series(NamedTuple):
+    kind: str
+    name: str
+    meaning: str
+    samples: _Samples
+    labels: tuple[str, ...]
 
 
 def registry_of(daemon: Daemon) -> CollectorRegistry:
@@ -35,142 +46,179 @@ class _DaemonCollector(Collector):
         self._daemon = daemon
 
     def collect(self) -> Iterator[Metric]:
-        yield from self._input()
-        yield from self._alerts()
-        yield from self._scorecards()
-        yield from self._learning()
-        yield from self._transitions()
-        yield from self._sequences()
-        yield _gauge("snapshot_timestamp_seconds", "When the last snapshot was written.", self._daemon.saved_at)
-        yield _counter("snapshot_failures", "Snapshots that could not be written.", self._daemon.failed_snapshots)
+        families: dict[str, Metric] = {}
+        for (kind, name, meaning, samples, labels), shard in self._all():
+            family = families.setdefault(name, Metric(f"forewarn_{name}", meaning, kind))
+            for values, value in samples.items() if isinstance(samples, Mapping) else [((), samples)]:
+                named = dict(zip(labels, values, strict=True)) | shard
+                family.add_sample(family.name + "_total" * (kind == "counter"), named, value)
+        return iter(families.values())
 
-    def _input(self) -> Iterator[Metric]:
-        daemon, shard = self._daemon, self._daemon.shard
-        quarantined = {(reason,): daemon.quarantine.counts[reason] for reason in REASONS}
-        lag = {(partition,): records for partition, records in daemon.source.lag().items()}
-        yield _counter("observations", "Observations accepted.", shard.observations)
-        yield _counter("quarantined", "Records that could not be used.", quarantined, "reason")
-        yield _counter("late", "Observations that came too late to be matched.", daemon.late.counts.total())
-        yield _counter("source_gaps", "Times that the saved position was gone from the source.", daemon.source.gaps)
-        yield _gauge("source_up", "1 if the source can be read.", not daemon.source.problem)
-        yield _gauge("source_lag_records", "Records not read yet.", lag, "partition")
-        yield _gauge("waiting_observations", "Observations that the clock has not reached.", len(shard.engine.waiting))
-        yield _gauge("entities", "Entities remembered.", len(shard.engine.entities.names))
-        if shard.ordering.now > NEVER:
-            yield _gauge(
-                "clock_timestamp_seconds", "The event time up to which all is decided.", shard.ordering.now / SECOND
-            )
+    def _all(self) -> Iterator[tuple[_Series, dict[str, str]]]:
+        daemon = self._daemon
+        yield from ((series, {}) for series in _instance(daemon))
+        for number, runner in sorted(daemon.runners.items()):
+            shard = {"shard": str(number)} if daemon.config.shards > 1 else {}
+            for part in (_input, _alerts, _sinks, _snapshots, _scorecards, _learning, _transitions, _sequences):
+                yield from ((series, shard) for series in part(runner))
 
-    def _alerts(self) -> Iterator[Metric]:
-        shard, engine, topic = self._daemon.shard, self._daemon.shard.engine, self._daemon.topic
-        matches = {(pattern.name,): shard.matches[pattern.name] for pattern in engine.plan.patterns}
-        targets = {None, *engine.plan.model.all_targets, *(target for target, _ in shard.alerts)}
-        lines = {(target or "", status): shard.alerts[target, status] for target in targets for status in STATUSES}
-        firing = engine.open_alerts()
-        listed = {
-            (line["entity"], line["target"] or "", line["pattern"]): 1
-            for line in firing.newest(MOST_ALERTS_LISTED).alert_lines()
+
+def _instance(daemon: Daemon) -> Iterator[_Series]:
+    failures = {(task,): daemon.chores.failures[task] for task in TASKS}
+    yield _gauge("ready", "1 if it is reading all its shards, or standing by.", not daemon.problem)
+    yield _gauge("shards", "The shards that there are.", daemon.config.shards)
+    yield _gauge("shards_held", "The shards that this instance holds.", len(daemon.runners))
+    yield _counter("fenced", "Times that it found a shard of its own taken over.", daemon.fenced)
+    yield _gauge("model_version", "The learned version that is running, or 0.", daemon.model_version)
+    yield _counter("upkeep_failures", "Failures of the work beside the loop.", failures, "task")
+    if not daemon.runners:
+        yield _gauge("source_up", _SOURCE_UP, not daemon.problem)
+
+
+def _input(runner: Runner) -> Iterator[_Series]:
+    shard, source, census = runner.shard, runner.source, runner.steward.census
+    quarantined = {(reason,): runner.set_aside[reason] for reason in REASONS}
+    lag = {(partition,): records for partition, records in source.lag().items()}
+    yield _counter("observations", "Observations accepted.", shard.observations)
+    yield _counter("quarantined", "Records that could not be used.", quarantined, "reason")
+    yield _counter("late", "Observations that came too late to be matched.", runner.set_aside[LATE])
+    yield _counter("source_gaps", "Times that the saved position was gone from the source.", source.gaps)
+    yield _counter("source_rebuilds", "Times that a stuck consumer was replaced.", source.rebuilds)
+    yield _gauge("source_up", _SOURCE_UP, not source.problem)
+    yield _gauge("source_lag_records", "Records not read yet.", lag, "partition")
+    yield _gauge("waiting_observations", "Observations that the clock has not reached.", len(shard.engine.waiting))
+    yield _gauge("entities", "Entities remembered.", len(shard.engine.entities.names))
+    if census and not runner.number:
+        yield _gauge("split_entities", "Entities that more than one shard remembers.", census.split)
+    if shard.ordering.now > NEVER:
+        yield _gauge(
+            "clock_timestamp_seconds", "The event time up to which all is decided.", shard.ordering.now / SECOND
+        )
+
+
+def _alerts(runner: Runner) -> Iterator[_Series]:
+    shard, engine = runner.shard, runner.shard.engine
+    matches = {(pattern.name,): shard.matches[pattern.name] for pattern in engine.plan.patterns}
+    targets = {None, *engine.plan.model.all_targets, *(target for target, _ in shard.alerts)}
+    lines = {(target or "", status): shard.alerts[target, status] for target in targets for status in STATUSES}
+    firing = shard.open_alerts()
+    listed = {
+        (line["entity"], line["target"] or "", line["pattern"]): 1
+        for line in firing.newest(MOST_ALERTS_LISTED).alert_lines()
+    }
+    yield _counter("matches", "Matches.", matches, "pattern")
+    yield _counter("searches_exhausted", "Searches that ran out of budget.", int(engine.recogniser.exhausted.sum()))
+    yield _counter("alerts", "Alert lines made.", lines, "target", "status")
+    yield _gauge("open_alerts", "Alerts firing now.", len(firing.changes))
+    meaning = f"1 for each of the {MOST_ALERTS_LISTED} newest firing alerts."
+    yield _gauge("alert_firing", meaning, listed, "entity", "target", "pattern")
+
+
+def _sinks(runner: Runner) -> Iterator[_Series]:
+    dispatch = runner.dispatch
+    deliveries = {(delivery.name,): delivery for delivery, _ in dispatch.deliveries()}
+    backlogs = {(delivery.name,): backlog for delivery, backlog in dispatch.deliveries()}
+    yield _gauge(
+        "sink_up", "0 if the last try failed.", {key: not each.problem for key, each in deliveries.items()}, "sink"
+    )
+    yield _gauge("sink_backlog", "What a sink has not taken yet.", backlogs, "sink")
+    yield _counter("sink_sent", "What a sink has taken.", {key: each.sent for key, each in deliveries.items()}, "sink")
+    dropped = {key: each.dropped for key, each in deliveries.items()}
+    yield _counter("sink_dropped", "What a sink will never get.", dropped, "sink")
+    sizes = {(name,): outbox.size for name, outbox in dispatch.outboxes.items()}
+    yield _gauge("outbox_bytes", "The size of what waits, before compression.", sizes, "outbox")
+    yield _gauge("unsent_alerts", "Alert lines that Kafka has not acknowledged.", backlogs.get(("kafka",), 0))
+    if dispatch.pager:
+        withheld = {(reason,): dispatch.pager.withheld[reason] for reason in pager.REASONS}
+        yield _counter("pages_withheld", "Alerts that paged nobody when they opened.", withheld, "reason")
+
+
+def _snapshots(runner: Runner) -> Iterator[_Series]:
+    checkpoints = runner.checkpoints
+    yield _gauge("snapshot_timestamp_seconds", "When the last snapshot was written.", checkpoints.saved_at)
+    yield _gauge("snapshot_pause_seconds", "How long copying the state last held up the loop.", checkpoints.pause)
+    yield _counter("snapshot_failures", "Snapshots that could not be written.", checkpoints.failures)
+    yield _counter("snapshots_damaged", "Snapshots that the restore had to pass over.", runner.snapshots.damaged)
+
+
+def _scorecards(runner: Runner) -> Iterator[_Series]:
+    figures = runner.shard.scorecards.figures(runner.shard.engine.plan.model)
+    for kind, counts in (("target", ("hits", "false_alarms", "misses")), ("pattern", ("hits", "false_alarms"))):
+        cards = figures[f"{kind}s"]
+        for count in counts:
+            meaning = f"{count.replace('_', ' ').capitalize()}; kept across restarts."
+            yield _counter(f"{kind}_{count}", meaning, {(card[kind],): card[count] for card in cards}, kind)
+        leads = {
+            (card[kind], name): card[f"lead_{name}_seconds"]
+            for card in cards
+            for name in ("p10", "median", "p90")
+            if card["hits"]
         }
-        yield _counter("matches", "Matches.", matches, "pattern")
-        yield _counter("searches_exhausted", "Searches that ran out of budget.", int(engine.recogniser.exhausted.sum()))
-        yield _counter("alerts", "Alert lines made.", lines, "target", "status")
-        yield _gauge("open_alerts", "Alerts firing now.", len(firing.changes))
-        yield _gauge(
-            "alert_firing",
-            f"1 for each of the {MOST_ALERTS_LISTED} newest firing alerts.",
-            listed,
-            "entity",
-            "target",
-            "pattern",
+        yield _gauge(f"{kind}_lead_seconds", "The notice that the latest hits gave.", leads, kind, "of")
+
+
+def _learning(runner: Runner) -> Iterator[_Series]:
+    steward, caretaker = runner.steward, runner.caretaker
+    drifts = {(kind,): steward.drifts[kind] for kind in ("hits", "transitions")}
+    yield _counter("model_swaps", "Changes of model without a restart.", steward.swaps)
+    yield _counter("drifts", "Signs that the plant has changed.", drifts, "kind")
+    if caretaker:
+        yield _gauge("history_bytes", "The size of history.", caretaker.upkeep.size)
+        yield _counter("history_damaged_files", "Files of history that were set aside.", caretaker.upkeep.damaged)
+    if reminer := caretaker and caretaker.reminer:
+        yield _counter(
+            "remines", "Runs of re-mining.", {(each,): reminer.outcomes[each] for each in OUTCOMES}, "outcome"
         )
-        yield _gauge("unsent_alerts", "Alert lines that Kafka has not acknowledged.", len(topic.unsent) if topic else 0)
-
-    def _scorecards(self) -> Iterator[Metric]:
-        figures = self._daemon.shard.scorecards.figures(self._daemon.shard.engine.plan.model)
-        for kind, counts in (("target", ("hits", "false_alarms", "misses")), ("pattern", ("hits", "false_alarms"))):
-            cards = figures[f"{kind}s"]
-            for count in counts:
-                meaning = f"{count.replace('_', ' ').capitalize()}; kept across restarts."
-                yield _counter(f"{kind}_{count}", meaning, {(card[kind],): card[count] for card in cards}, kind)
-            leads = {
-                (card[kind], name): card[f"lead_{name}_seconds"]
-                for card in cards
-                for name in ("p10", "median", "p90")
-                if card["hits"]
-            }
-            yield _gauge(f"{kind}_lead_seconds", "The notice that the latest hits gave.", leads, kind, "of")
-
-    def _learning(self) -> Iterator[Metric]:
-        steward, reminer = self._daemon.steward, self._daemon.steward.reminer
-        failures = {(task,): steward.failures[task] for task in TASKS}
-        yield _gauge("model_version", "The learned version that is running, or 0.", steward.models.version)
-        yield _counter("model_swaps", "Changes of model without a restart.", steward.swaps)
-        yield _counter("upkeep_failures", "Failures of the work beside the loop.", failures, "task")
-        if steward.upkeep:
-            yield _gauge("history_bytes", "The size of history.", steward.upkeep.size)
-            yield _counter("history_damaged_files", "Files of history that were set aside.", steward.upkeep.damaged)
-        if reminer:
-            drifts = {(kind,): steward.drifts[kind] for kind in ("hits", "transitions")}
-            yield _counter("drifts", "Signs that the plant has changed.", drifts, "kind")
-            yield _counter(
-                "remines", "Runs of re-mining.", {(each,): reminer.outcomes[each] for each in OUTCOMES}, "outcome"
-            )
-            yield _gauge("remining", "1 while re-mining runs.", bool(reminer.running))
-            yield _gauge("remine_timestamp_seconds", "When the last run ended.", reminer.last.get("ended", 0))
-
-    def _transitions(self) -> Iterator[Metric]:
-        engine = self._daemon.shard.engine
-        counts, names = engine.transitions, engine.events.by_code
-        pairs = counts.transitions(engine.now)
-        top = np.argsort(-pairs.recent, kind="stable")[: min(MOST_TRANSITIONS_LISTED, np.count_nonzero(pairs.recent))]
-        recent = {(names[pairs.source[pair]], names[pairs.follower[pair]]): int(pairs.recent[pair]) for pair in top}
-        yield _counter("transitions", "Direct successions counted; kept across restarts.", counts.counted)
-        yield _counter("transitions_over_cap", "Direct successions of pairs beyond the cap.", counts.uncounted)
-        yield _gauge("transition_pairs", "Pairs of events with a count.", counts.pairs)
-        yield _gauge("recent_transitions", "The commonest successions in this hour and the last.", recent, "from", "to")
-
-    def _sequences(self) -> Iterator[Metric]:
-        window = self._daemon.shard.engine.derivation.window
-        if window is None:
-            return
-        miner = window.miner
-        wanted = window.settings.least_count(miner.sequences)
-        threshold = max(wanted, miner.threshold)
-        active = {
-            (describe(each["pattern"]),): each["support"]
-            for each in window.emergences
-            if each["last_seen"] >= window.start
-        }
-        yield _gauge("window_sequences", "Sequences with an event in the window.", miner.sequences)
-        yield _gauge(
-            "window_seconds",
-            "The window's length; shorter than set if it is full.",
-            (window.end - window.start) / SECOND,
-        )
-        yield _gauge(
-            "frequent_patterns",
-            "Frequent nodes of the PS-tree.",
-            int(np.count_nonzero(miner.tree[:, SUPPORT] >= threshold)),
-        )
-        yield _gauge(
-            "support_sequences",
-            "The support that makes a pattern frequent.",
-            {("wanted",): wanted, ("effective",): threshold},
-            "kind",
-        )
-        yield _counter("emerged_sequences", "Sequences that have emerged; kept across restarts.", window.emerged)
-        yield _gauge("emerging_sequence", "The greatest support of each sequence emerging now.", active, "pattern")
+        yield _gauge("remining", "1 while re-mining runs.", bool(reminer.running))
+        yield _gauge("remine_timestamp_seconds", "When the last run ended.", reminer.last.get("ended", 0))
 
 
-def _counter(name: str, meaning: str, samples: _Samples, *labels: str) -> Metric:
-    return _filled(CounterMetricFamily(f"forewarn_{name}", meaning, labels=labels), samples)
+def _transitions(runner: Runner) -> Iterator[_Series]:
+    engine = runner.shard.engine
+    counts, names = engine.transitions, engine.events.by_code
+    pairs = counts.transitions(engine.now)
+    top = np.argsort(-pairs.recent, kind="stable")[: min(MOST_TRANSITIONS_LISTED, np.count_nonzero(pairs.recent))]
+    recent = {(names[pairs.source[pair]], names[pairs.follower[pair]]): int(pairs.recent[pair]) for pair in top}
+    yield _counter("transitions", "Direct successions counted; kept across restarts.", counts.counted)
+    yield _counter("transitions_over_cap", "Direct successions of pairs beyond the cap.", counts.uncounted)
+    yield _gauge("transition_pairs", "Pairs of events with a count.", counts.pairs)
+    yield _gauge("recent_transitions", "The commonest successions in this hour and the last.", recent, "from", "to")
 
 
-def _gauge(name: str, meaning: str, samples: _Samples, *labels: str) -> Metric:
-    return _filled(GaugeMetricFamily(f"forewarn_{name}", meaning, labels=labels), samples)
+def _sequences(runner: Runner) -> Iterator[_Series]:
+    window = runner.shard.engine.derivation.window
+    if window is None:
+        return
+    miner = window.miner
+    wanted = window.settings.least_count(miner.sequences)
+    threshold = max(wanted, miner.threshold)
+    active = {
+        (describe(each["pattern"]),): each["support"] for each in window.emergences if each["last_seen"] >= window.start
+    }
+    yield _gauge("window_sequences", "Sequences with an event in the window.", miner.sequences)
+    yield _gauge(
+        "window_seconds",
+        "The window's length; shorter than set if it is full.",
+        (window.end - window.start) / SECOND,
+    )
+    yield _gauge(
+        "frequent_patterns",
+        "Frequent nodes of the PS-tree.",
+        int(np.count_nonzero(miner.tree[:, SUPPORT] >= threshold)),
+    )
+    yield _gauge(
+        "support_sequences",
+        "The support that makes a pattern frequent.",
+        {("wanted",): wanted, ("effective",): threshold},
+        "kind",
+    )
+    yield _counter("emerged_sequences", "Sequences that have emerged; kept across restarts.", window.emerged)
+    yield _gauge("emerging_sequence", "The greatest support of each sequence emerging now.", active, "pattern")
 
 
-def _filled(family: CounterMetricFamily | GaugeMetricFamily, samples: _Samples) -> Metric:
-    for labels, value in samples.items() if isinstance(samples, Mapping) else [((), samples)]:
-        family.add_metric(labels, value)
-    return family
+def _counter(name: str, meaning: str, samples: _Samples, *labels: str) -> _Series:
+    return _Series("counter", name, meaning, samples, labels)
+
+
+def _gauge(name: str, meaning: str, samples: _Samples, *labels: str) -> _Series:
+    return _Series("gauge", name, meaning, samples, labels)

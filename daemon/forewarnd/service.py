@@ -1,63 +1,61 @@
-"""A daemon as a process: its state folder, its HTTP endpoints and its signals."""
+"""A daemon as a process: its state, its HTTP endpoints and its signals."""
 
 import asyncio
 import logging
 import signal
-import time
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import asynccontextmanager
-from functools import partial
 
 from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from forewarn.errors import InputError
-from forewarn.patterns.lines import Line
 from forewarnd import api
-from forewarnd.config import Config, Http, split_address
+from forewarnd.access import guard
+from forewarnd.config import Config, Http
+from forewarnd.connections import split_address
 from forewarnd.daemon import Daemon
 from forewarnd.metrics import registry_of
-from forewarnd.steward import Models
-from forewarnd.store import Store
+from forewarnd.sinks import Echo
+from forewarnd.store.identity import admitted
 
-_SECONDS_UNTIL_STUCK = 60
+# Threads start only as needed. There is one for every wait, so that a store that hangs holds up no sink.
+_THREADS_A_SHARD = 32
 
 _log = logging.getLogger(__name__)
 
 
-async def serve(config: Config, show: Callable[[list[Line]], None], stop: asyncio.Event | None = None) -> None:
-    """Run until SIGTERM, SIGINT, `stop` or the end of the source."""
-    stop = stop or asyncio.Event()
+async def serve(config: Config, echo: Echo, stop: asyncio.Event | None = None) -> None:
+    """Run until SIGTERM, SIGINT, `stop` or the end of the source. `echo` gets the alert lines, in another thread."""
+    stop, loop = stop or asyncio.Event(), asyncio.get_running_loop()
     for number in (signal.SIGTERM, signal.SIGINT):
-        asyncio.get_running_loop().add_signal_handler(number, stop.set)
-    models = Models.load(config)
-    with Store(config.state) as store:
-        daemon = Daemon(config, models, store, show)
-        if not models.running.all_patterns and not daemon.steward.reminer:
-            _log.warning("there is no pattern to match, so there will be no alert; set `model` or `targets`")
+        loop.add_signal_handler(number, stop.set)
+    loop.set_default_executor(ThreadPoolExecutor(_THREADS_A_SHARD * config.shards))
+    config.load_model()
+    config.try_secrets()
+    with admitted(config.state, is_shared=bool(config.source.kafka)):
+        if config.alert_file:
+            config.alert_file.parent.mkdir(parents=True, exist_ok=True)
+            config.alert_file.open("ab").close()
+        daemon = Daemon(config, echo)
         async with _listening(config.http, daemon):
-            _log.info(
-                "started",
-                extra={"patterns": len(models.running.patterns), "state": config.state, "alerts": config.alert_file},
-            )
             await daemon.run(stop)
 
 
 @asynccontextmanager
 async def _listening(settings: Http, daemon: Daemon) -> AsyncIterator[None]:
     async def health(_: web.Request) -> web.Response:
-        is_stuck = daemon.is_running and time.monotonic() - daemon.polled_at > _SECONDS_UNTIL_STUCK
-        return _answer("the main loop is stuck" if is_stuck else None)
+        return _answer(daemon.fault)
 
     async def readiness(_: web.Request) -> web.Response:
-        return _answer(daemon.problem if daemon.is_running else "starting or stopping")
+        return _answer(daemon.problem)
 
-    app = web.Application()
+    app = web.Application(middlewares=[guard(settings)])
     app.router.add_get("/metrics", make_aiohttp_handler(registry_of(daemon)))
-    for handler in (api.sequences, api.scorecards, api.models):
-        app.router.add_get(f"/api/v1/{handler.__name__}", partial(handler, daemon))
     app.router.add_get("/healthz", health)
     app.router.add_get("/readyz", readiness)
+    app.router.add_routes(api.routes(daemon))
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -1,6 +1,7 @@
 """One engine behind its ordering: a poll goes in; alert lines and the records set aside come out. No I/O."""
 
 from collections import Counter
+from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
@@ -12,8 +13,9 @@ from forewarn.learning.scorecards import Scorecards
 from forewarn.limits import OVER_LIMIT
 from forewarn.observations.batch import Batch
 from forewarn.observations.columns import Rejection
-from forewarn.patterns.lines import Line
-from forewarn.patterns.model import Model
+from forewarn.observations.rows import ENTITY
+from forewarn.patterns.lines import Line, Outcome
+from forewarn.patterns.model import WHOLE_PLANT, Model
 from forewarn.patterns.plan import RULE
 from forewarnd.ordering import Ordering
 from forewarnd.sources.base import Poll
@@ -27,6 +29,7 @@ _LATE = Rejection("late", "it is not later than everything already decided for i
 class Result(NamedTuple):
     """`observed` has every observation that was not rejected, the late ones too."""
 
+    outcome: Outcome
     lines: list[Line]
     rejections: dict[int, Rejection]
     late: dict[int, Rejection]
@@ -34,7 +37,12 @@ class Result(NamedTuple):
 
 
 class Shard:
-    def __init__(self, model: Model, lateness: int, max_ahead: int, state: State | None = None) -> None:
+    """One of several has a `name`, which stands for the whole plant in its alerts: it sees only its own part."""
+
+    def __init__(
+        self, model: Model, lateness: int, max_ahead: int, state: State | None = None, name: str = WHOLE_PLANT
+    ) -> None:
+        self.name = name
         self.engine = Engine.restore(model, state["engine"]) if state else Engine(model)
         self.ordering, self.scorecards = Ordering(lateness), Scorecards()
         if state:
@@ -56,8 +64,10 @@ class Shard:
         """`wall` is the time of arrival, and `elapsed` the wall time since the last poll."""
         batch = poll.decoded.batch
         rejections, late, observed = self._accept(poll, wall) if len(batch) else ({}, {}, batch)
+        if poll.after_gap:
+            self.engine.note_gap(self._end_of_gap(poll))
         now = self.ordering.finish() if poll.finished else self.ordering.tick(poll.caught_up, wall, elapsed)
-        outcome = self.engine.advance(now, self.ordering.behind)
+        outcome = self._named(self.engine.advance(now, self.ordering.behind))
         lines = outcome.alert_lines()
         self.scorecards.take(outcome, lines)
         counts = np.bincount(outcome.matches[:, RULE])
@@ -67,10 +77,31 @@ class Shard:
         self.alerts.update((line["target"], line["status"]) for line in lines)
         is_crowded = len(self.engine.waiting) > _WAITING_BEFORE_PAUSE
         self.paused = self.ordering.running_ahead(poll.caught_up) if is_crowded else set()
-        return Result(lines, poll.decoded.rejections | rejections, late, observed)
+        return Result(outcome, lines, poll.decoded.rejections | rejections, late, observed)
+
+    def open_alerts(self) -> Outcome:
+        return self._named(self.engine.open_alerts())
 
     def state(self) -> State:
         return {"engine": self.engine.state(), "ordering": self.ordering.state(), "scorecards": self.scorecards.state()}
+
+    def _named(self, outcome: Outcome) -> Outcome:
+        if self.name == WHOLE_PLANT or not len(outcome.changes):
+            return outcome
+        [code] = self.engine.entities.names.find([WHOLE_PLANT])
+        if code not in outcome.changes[:, ENTITY]:
+            return outcome
+        return replace(outcome, entities=[*outcome.entities[:code], self.name, *outcome.entities[code + 1 :]])
+
+    def _end_of_gap(self, poll: Poll) -> int:
+        """The first time that each of those partitions has after its gap. Of one that has none, nothing is known."""
+        batch, places, _ = poll.decoded
+        ends = dict(zip(poll.sizes, np.cumsum(list(poll.sizes.values())).tolist(), strict=True))
+        own = (
+            batch.time[(ends.get(each, 0) - poll.sizes.get(each, 0) <= places) & (places < ends.get(each, 0))]
+            for each in poll.after_gap
+        )
+        return max(int(times.min(initial=self.ordering.newest)) for times in own)
 
     def _accept(self, poll: Poll, wall: int) -> tuple[dict[int, Rejection], dict[int, Rejection], Batch]:
         batch, places, _ = poll.decoded

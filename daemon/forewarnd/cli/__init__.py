@@ -74,3 +74,6 @@ def main() -> None:
     except InputError as error:
         print(printable(str(error)), file=sys.stderr)
         sys.exit(2)
+    except OSError as error:
+        print(printable(f"{error.filename}: {error.strerror}." if error.filename else str(error)), file=sys.stderr)
+        sys.exit(2)

@@ -22,7 +22,9 @@ def _file_or_bucket(given: str) -> object:
 Files = Annotated[
     list[Any],
     typer.Argument(
-        metavar="FILE", parser=_file_or_bucket, help="CSV, JSON Lines or Parquet, plain or gzipped, or a daemon's history."
+        metavar="FILE",
+        parser=_file_or_bucket,
+        help="CSV, JSON Lines or Parquet, plain or gzipped, or a daemon's history.",
     ),
 ]
 ModelFile = Annotated[Path, typer.Option("--model", metavar="MODEL", help="The model file.")]

@@ -2,6 +2,7 @@
 
 import logging
 import sys
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -42,16 +43,15 @@ def run(path: ConfigFile) -> None:
     """Run the daemon, until SIGTERM or Ctrl-C."""
     import asyncio
 
-    from forewarn.patterns.lines import Line, encode_lines
     from forewarnd.config import Config
     from forewarnd.service import serve
 
     config = Config.load(path)
     logs.log_as_json()
 
-    def show(lines: list[Line]) -> None:
-        if not config.alerts.file and not config.alerts.kafka:
-            sys.stdout.write(encode_lines(lines))
+    def show(lines: Sequence[bytes]) -> None:
+        if not config.alerts.are_named:
+            sys.stdout.buffer.writelines(line + b"\n" for line in lines)
             sys.stdout.flush()
 
     try:

@@ -1,9 +1,11 @@
 """The demonstration: learn from the plant's past, then feed its next day to the real daemon, fast."""
 
 import asyncio
+import json
 import math
 import tempfile
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 
 import numpy as np
@@ -86,8 +88,8 @@ class _Show:
         else:
             stop.set()
 
-    def _print(self, lines: list[Line]) -> None:
-        for line in lines:
+    def _print(self, lines: Sequence[bytes]) -> None:
+        for line in map(json.loads, lines):
             self._tally[line["status"]] += 1
             self._tally["hit"] += line.get("hit", False)
             self._console.print(Text.assemble(f"{_clock(line['time'])}  {line['entity']}  ", *_tell(line)))

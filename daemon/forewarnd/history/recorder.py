@@ -8,13 +8,15 @@ Invariants:
 import asyncio
 import io
 import logging
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Container, Iterator, Mapping, Sequence
+
+import numpy as np
 
 from forewarn.arrays import State
 from forewarn.durations import NEVER
 from forewarn.limits import MAX_FOUND_READINGS
 from forewarn.observations.batch import Batch
-from forewarn.observations.history import Part, list_parts, part_name, range_label, table_of
+from forewarn.observations.history import Part, list_parts, part_name, range_label, span_of, table_of
 from forewarnd.history.writing import by_day, not_in, read_sound, write_tables
 from forewarnd.store.storage import Storage
 
@@ -35,7 +37,8 @@ class Recorder:
         parts = self.parts()
         saved = state["committed"] if state else 0
         self.committed: int = max((saved, *(part.last for part in parts)))
-        self.unpublished: dict[str, bytes] = dict(state.get("files", ())) if state else {}
+        files = state.get("files", ()) if state else ()
+        self.unpublished: dict[str, bytes] = {name: content for name, content in files if not _is_among(name, parts)}
         # Under a snapshot that is older than history, the source may bring what is here already.
         newest = [] if state and saved == self.committed else [part for part in parts if part.day == parts[-1].day]
         ends = (int(batch.time.max()) for batch in read_sound(newest, ()))
@@ -99,13 +102,25 @@ class Recorder:
         return file.getvalue()
 
 
-def days_of(parts: Sequence[Part], unsaved: Sequence[Batch], readings: Sequence[str], since: int) -> Iterator[Batch]:
-    """Everything from `since` on, a day at a time."""
+def days_of(
+    parts: Sequence[Part], unsaved: Sequence[Batch], readings: Sequence[str], since: int, own: Container[str] | None
+) -> Iterator[Batch]:
+    """Everything from `since` on, a day at a time. Of what was imported, only the `own` entities, if they are given."""
     in_memory = dict(by_day(Batch.concatenate(unsaved)))
     for day in sorted({*in_memory, *(part.day for part in parts if part.end > since)}):
-        stored = read_sound([part for part in parts if part.day == day], readings)
-        rows = Batch.concatenate([*stored, *([in_memory[day]] if day in in_memory else [])])
+        recorded = read_sound([part for part in parts if part.day == day and part.first], readings)
+        imported = read_sound([part for part in parts if part.day == day and not part.first], readings)
+        if own is not None:
+            imported = (
+                each[np.array([name in own for name in each.entities], np.bool_)[each.entity]] for each in imported
+            )
+        rows = Batch.concatenate([*imported, *recorded, *([in_memory[day]] if day in in_memory else [])])
         yield rows[rows.time >= since]
+
+
+def _is_among(name: str, parts: Sequence[Part]) -> bool:
+    day, _, number, _ = span_of(name) or (0, 0, 0, 0)
+    return any(part.day == day and part.first <= number <= part.last for part in parts)
 
 
 def _cells(batch: Batch) -> int:

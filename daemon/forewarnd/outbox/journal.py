@@ -24,11 +24,8 @@ _log = logging.getLogger(__name__)
 
 
 class Entry(NamedTuple):
-    """`held` are the ids of alerts whose paging is not decided yet."""
-
     lines: list[bytes]
     pages: list[bytes]
-    held: list[str]
 
 
 class Journal:
@@ -46,7 +43,7 @@ class Journal:
         return f"{self._lease.epoch}-{self._count:012}"
 
     def after(self, mark: str) -> list[Entry]:
-        entries = {}
+        entries: dict[str, Entry] = {}
         for name in self._folder.sizes(mark):
             try:
                 entries |= _parse(self._folder.read(name))
@@ -58,7 +55,7 @@ class Journal:
         self._count += 1
         if sum(map(len, self._unwritten.values())) < _MOST_UNWRITTEN_BYTES:
             head = {"format": FORMAT, "mark": self.mark, "lines": len(entry.lines), "pages": len(entry.pages)}
-            text = joined([json.dumps(head | {"held": entry.held}).encode(), *entry.lines, *entry.pages])
+            text = joined([json.dumps(head).encode(), *entry.lines, *entry.pages])
             self._unwritten[self.mark] = text
         is_idle = not self._writing or self._writing.done()
         if is_idle and (self._failed_at is None or time.monotonic() - self._failed_at > _SECONDS_BEFORE_RETRY):
@@ -104,5 +101,5 @@ def _parse(text: bytes) -> dict[str, Entry]:
         place = middle + head["pages"]
         if place > len(items) or not all("status" in json.loads(item) for item in items[start:place]):
             raise ValueError
-        entries[head["mark"]] = Entry(items[start:middle], items[middle:place], head["held"])
+        entries[head["mark"]] = Entry(items[start:middle], items[middle:place])
     return entries

@@ -6,16 +6,20 @@ ends, with the same labels. No other is ever paged.
 
 import json
 from collections import Counter
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
+from itertools import takewhile
 from typing import NamedTuple
 
-from forewarn.arrays import State
+from forewarn.durations import FOREVER, MINUTE
 from forewarn.observations.times import format_time, parse_time
-from forewarn.patterns.lines import Line
+from forewarn.patterns.lines import Line, Outcome
 from forewarnd.outbox.annotations import annotations_of
 from forewarnd.outbox.items import encoded, joined, split
 
 REASONS = ("passed", "under_way")
+
+# An alert with no end of its own pages at once if it is as new as this, and otherwise when catch-up is over.
+_RECENT = MINUTE
 
 
 class Page(NamedTuple):
@@ -34,32 +38,84 @@ class Page(NamedTuple):
 
 
 class Pager:
-    def __init__(self, labels: Mapping[str, str], resolves_for: int, state: State | None) -> None:
+    """`has_doubts` while an alert that was not paged may be open, and deserve it once the daemon has caught up."""
+
+    def __init__(self, labels: Mapping[str, str], resolves_for: int, state: bytes) -> None:
         self.withheld = Counter[str]()
+        self.has_doubts = True
         self._labels, self._resolves_for = labels, resolves_for
         self._firing: dict[str, Page] = {}
         self._resolved: dict[str, Page] = {}
         self._labels_firing = Counter[str]()
-        # Alerts with no window to judge them by, which opened during catch-up and may yet end in it.
-        self._held = {json.loads(item)["id"]: item for item in split(state["held"])} if state else {}
-        self.apply([], split(state["pages"]) if state else [], [])
+        self.take(split(state))
 
-    def decide(
-        self, lines: Sequence[Line], under_way: Container[str], wall: int, is_current: bool
-    ) -> tuple[list[bytes], list[str]]:
-        """The pages that are due, and the alerts to hold. `is_current` says that catch-up is over."""
-        ended = {line["id"] for line in lines if line["status"] != "firing"}
-        waited = [json.loads(item) for each, item in self._held.items() if each not in ended] if is_current else []
-        self.withheld["passed"] += len(ended & self._held.keys())
-        pages, held = [self._opening(line, wall) for line in waited], []
+    def decide(self, lines: Sequence[Line], ends: Mapping[str, int], wall: int, live: int) -> list[bytes]:
+        """`ends` is as `Outcome.ends` gives it, and `live` is what the clock would show with no backlog."""
+        ended, pages = {line["id"] for line in lines if line["status"] != "firing"}, []
         for line in lines:
-            end = line["expected"] and line["expected"][1]
+            end = ends.get(line["id"])
             if line["status"] != "firing":
                 pages += [self._ending(line, wall)] if line["id"] in self._firing else []
-            elif line["id"] in under_way:
+            elif line["id"] in self._firing:
+                continue
+            elif end is None:
                 self.withheld["under_way"] += 1
-            elif line["id"] in ended:
+            elif line["id"] in ended or end <= live:
                 self.withheld["passed"] += 1
-            elif end and parse_time(end) > wall or is_current and self._is_open_ended(line, wall):
+                self.has_doubts |= line["target"] is None
+            elif end == FOREVER and parse_time(line["time"]) < live - _RECENT:
+                self.has_doubts = True
+            else:
                 pages.append(self._opening(line, wall))
-        return pages, held
+        return pages
+
+    def review(self, firing: Outcome, has_ended: Callable[[str], bool], wall: int, live: int) -> list[bytes]:
+        """Pages for the alerts that have outlasted the catch-up."""
+        ends = {each: end for each, end in firing.ends().items() if each not in self._firing and not has_ended(each)}
+        due = {each for each, end in ends.items() if end > live}
+        # A later match may yet prolong one.
+        self.has_doubts = len(due) < len(ends)
+        return [self._opening(line, wall) for line in firing.alert_lines() if line["id"] in due] if due else []
+
+    def take(self, texts: Sequence[bytes]) -> list[str]:
+        """These pages are being sent. Return their ids."""
+        pages = list(map(Page.parse, texts))
+        for page in pages:
+            if old := self._firing.pop(page.id, None):
+                self._labels_firing[old.labels] -= 1
+                if not self._labels_firing[old.labels]:
+                    del self._labels_firing[old.labels]
+            self._resolved.pop(page.id, None)
+            if page.resolved is None:
+                self._firing[page.id] = page
+                self._labels_firing[page.labels] += 1
+            else:
+                self._resolved[page.id] = page
+        return [page.id for page in pages]
+
+    def forget_resolved(self, wall: int) -> None:
+        old = takewhile(lambda page: (page.resolved or 0) < wall - self._resolves_for, self._resolved.values())
+        for page in list(old):
+            del self._resolved[page.id]
+
+    def ids(self) -> list[str]:
+        return [*self._firing, *self._resolved]
+
+    def to_tell(self, identity: str) -> Page | None:
+        """To Alertmanager, equal labels are one alert, so an end is not told while another with its labels fires."""
+        ended = self._resolved.get(identity)
+        return ended if ended and ended.labels not in self._labels_firing else self._firing.get(identity)
+
+    def state(self) -> bytes:
+        return joined([page.text for pages in (self._resolved, self._firing) for page in pages.values()])
+
+    def _opening(self, line: Line, wall: int) -> bytes:
+        labels = {"alertname": line["target"] or line["pattern"], "entity": line["entity"], **self._labels}
+        return encoded(line | {"labels": labels, "annotations": annotations_of(line), "paged": format_time(wall)})
+
+    def _ending(self, line: Line, wall: int) -> bytes:
+        opening = json.loads(self._firing[line["id"]].text)
+        # The machine that paged may have had a clock ahead of this one.
+        resolved = format_time(max(wall, parse_time(opening["paged"])))
+        kept = {"labels": opening["labels"], "annotations": annotations_of(line), "paged": opening["paged"]}
+        return encoded(line | kept | {"resolved": resolved})

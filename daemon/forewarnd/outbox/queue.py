@@ -33,7 +33,9 @@ class Segment(NamedTuple):
 
 
 class Outbox:
-    def __init__(self, sinks: Mapping[str, Sink], folder: Storage, lease: Lease, limit: int, state: State | None) -> None:
+    def __init__(
+        self, sinks: Mapping[str, Sink], folder: Storage, lease: Lease, limit: int, state: State | None
+    ) -> None:
         self.deliveries = {name: Delivery(name) for name in sinks}
         self._sinks, self._folder, self._lease, self._limit = sinks, folder, lease, limit
         self._segments = [Segment(*each) for each in state["segments"]] if state else []
@@ -149,7 +151,9 @@ class Outbox:
     async def _spill(self) -> None:
         while self.bytes_in_memory > 2 * _BYTES_IN_A_SEGMENT:
             first, items = self._first, self._tail[: self._count_in(_BYTES_IN_A_SEGMENT)]
-            segment = Segment(first, first + len(items), sum(map(len, items)), f"{self._lease.epoch}-{first:012}.jsonl.gz")
+            segment = Segment(
+                first, first + len(items), sum(map(len, items)), f"{self._lease.epoch}-{first:012}.jsonl.gz"
+            )
             try:
                 await asyncio.to_thread(self._write, segment, items)
             except OSError:

@@ -23,6 +23,9 @@ class Standing:
         """The engine makes a line only once more, so this also forgets it."""
         return bool(self._lines) and self._lines.pop(key_of(item), None) is not None
 
+    def has_ended(self, identity: str) -> bool:
+        return f"{identity}-ended".encode() in self._lines
+
     def end_orphans(self, now: int, behind: Container[str]) -> list[Line]:
         """Ends for the alerts whose time has passed without their coming again."""
         endings = []

@@ -26,7 +26,9 @@ _log = logging.getLogger(__name__)
 class Reminer:
     """`last` is plain data about the latest run. `drift` says what has drifted since it began, if anything."""
 
-    def __init__(self, settings: Remine, versions: Versions, history: Storage, lease: Lease, state: State | None) -> None:
+    def __init__(
+        self, settings: Remine, versions: Versions, history: Storage, lease: Lease, state: State | None
+    ) -> None:
         self.outcomes = Counter[str]()
         self.last: State = state["last"] if state else {}
         self.drift: str | None = state["drift"] if state else None

@@ -91,7 +91,12 @@ class Versions:
             described = learned.model.model_copy(update={"description": " ".join(notes)})
             self._folder.write(_file_of(number), described.to_yaml().encode())
             is_promoted = replaces == index.active and not index.is_held
-            own = {"reason": reason, "notes": notes, "fitted_until": dict(learned.fitted_until), "was_active": is_promoted}
+            own = {
+                "reason": reason,
+                "notes": notes,
+                "fitted_until": dict(learned.fitted_until),
+                "was_active": is_promoted,
+            }
             index.versions.append(Version.model_validate({"version": number, "created": now} | own))
             index.promoted += [number] * is_promoted
 

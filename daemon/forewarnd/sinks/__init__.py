@@ -1,1 +1,24 @@
 """Where alerts and refused records go."""
+
+from forewarnd.config import Config
+from forewarnd.sinks.alert_file import AlertFile, Echo, EchoSink
+from forewarnd.sinks.base import Sink
+from forewarnd.sinks.kafka import KafkaSink, alert_message, dead_letter
+from forewarnd.sinks.quarantine import Quarantine
+from forewarnd.sinks.webhook import WebhookSink
+
+__all__ = ["Echo", "sinks_of"]
+
+
+def sinks_of(config: Config, file: AlertFile | None, echo: Echo) -> dict[str, dict[str, Sink]]:
+    """By outbox and by name. A backlog belongs to the name, so it follows an address that is corrected."""
+    lines: dict[str, Sink] = {"file": file} if file else {}
+    refused: dict[str, Sink] = {"quarantine": Quarantine(config.state)}
+    if not file and not config.alerts.are_named:
+        lines["stdout"] = EchoSink(echo)
+    if topic := config.alert_topic:
+        lines["kafka"] = KafkaSink(topic, topic.topic, alert_message)
+    if (source := config.source.kafka) and source.dead_letter:
+        refused["dead_letter"] = KafkaSink(source, source.dead_letter, dead_letter)
+    pages: dict[str, Sink] = {"webhook": WebhookSink(config.alerts.webhook)} if config.alerts.webhook else {}
+    return {"lines": lines, "pages": pages, "refused": refused}

@@ -21,18 +21,20 @@ from forewarnd.sinks.base import Sink
 _BYTES_LOOKED_BACK = 64 << 20
 _SECONDS_FOR_THE_LOCK = 2
 
+Echo = Callable[[Sequence[bytes]], None]
+
 
 class AlertFile(Sink):
     """`echo` is called, in another thread, with the lines that were new."""
 
-    def __init__(self, path: Path, state: State | None, echo: Callable[[Sequence[bytes]], None]) -> None:
+    def __init__(self, path: Path, state: State | None, echo: Echo) -> None:
         self._path, self._echo = path, echo
         self._present = set(split(state["present"])) if state else set[bytes]()
         self._bookmark = Bookmark(*state["bookmark"]) if state else None
         path.parent.mkdir(parents=True, exist_ok=True)
         with path.open("ab+") as file:
-            self.found, self._bookmark = self._news(file, may_cut=False)
-        self._present.update(map(key_of, self.found))
+            self._found, self._bookmark = self._news(file, may_cut=False)
+        self._present.update(map(key_of, self._found))
 
     async def send(self, items: Sequence[bytes]) -> int:
         # Changed only here, so that a snapshot sees the bookmark and the outbox's cursor move together.
@@ -40,6 +42,11 @@ class AlertFile(Sink):
         if self._present or others:
             self._present = (self._present | others).difference(map(key_of, items))
         return 0
+
+    def take_found(self) -> list[bytes]:
+        """The lines that lay beyond the snapshot's bookmark."""
+        found, self._found = self._found, []
+        return found
 
     def forget_present(self) -> None:
         """None of the lines that were found in the file can come again."""
@@ -81,9 +88,9 @@ class AlertFile(Sink):
         """The whole lines beyond the bookmark, and their end. Only the lock's holder knows that half a line is torn."""
         own, size, lines = self._bookmark, file.seek(0, os.SEEK_END), list[bytes]()
         start = max(size - _BYTES_LOOKED_BACK, 0)
-        if own and own.inode == os.fstat(file.fileno()).st_ino and own.fits(file):
-            start = own.offset
-        elif own and (marked := own.find(self._path)) == self._path:
+        if (own and own.inode == os.fstat(file.fileno()).st_ino and own.fits(file)) or (
+            own and (marked := own.find(self._path)) == self._path
+        ):
             start = own.offset
         elif own and marked:
             with marked.open("rb+") as rotated:
@@ -101,10 +108,10 @@ def _lines_from(file: BinaryIO, start: int, may_cut: bool) -> tuple[list[bytes],
     return whole, end
 
 
-class Echo(Sink):
+class EchoSink(Sink):
     """Stands in where there is no alert file."""
 
-    def __init__(self, echo: Callable[[Sequence[bytes]], None]) -> None:
+    def __init__(self, echo: Echo) -> None:
         self._echo = echo
 
     async def send(self, items: Sequence[bytes]) -> int:

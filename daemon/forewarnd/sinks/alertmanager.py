@@ -37,10 +37,6 @@ class Reconciler:
     def backlog(self) -> int:
         return len(self._changed | self._due) if self.delivery.problem else len(self._changed)
 
-    @property
-    def is_busy(self) -> bool:
-        return bool(self._changed or self._due)
-
     def tell(self, ids: list[str]) -> None:
         self._changed |= dict.fromkeys(ids)
         self._has_news.set()
@@ -54,7 +50,7 @@ class Reconciler:
                     known, renew_at = dict.fromkeys(self._pager.ids()), time.monotonic() + period
                     self._changed = {each: None for each in self._changed if each in known}
                     self._due = {each: None for each in self._due if each in known} | known
-                if self.is_busy:
+                if self._changed or self._due:
                     await self._post_some()
                     continue
                 self._has_news.clear()

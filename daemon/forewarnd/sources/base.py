@@ -13,7 +13,8 @@ class Poll:
     """The records of one read, partition after partition, as many of each as `sizes` says.
 
     `describe` gives the position and text of the record at a place. `caught_up` lists every partition, and is true only
-    where the source has checked, after this read, that nothing more is there.
+    where the source has checked, after this read, that nothing more is there. `after_gap` are the partitions
+    whose records before these are lost.
     """
 
     caught_up: Mapping[str, bool]
@@ -21,6 +22,7 @@ class Poll:
     sizes: Mapping[str, int] = field(default_factory=dict)
     describe: Callable[[int], tuple[State, bytes]] = lambda _: ({}, b"")
     finished: bool = False
+    after_gap: frozenset[str] = frozenset()
 
 
 class Source(ABC):
@@ -29,6 +31,9 @@ class Source(ABC):
     layout: Layout
     problem: str | None = "not connected yet"
     gaps = 0
+    # Set while records are there and none comes.
+    is_stuck = False
+    rebuilds = 0
     # Set when the source has chosen where to start. A restart might choose otherwise, so that needs a snapshot.
     has_new_start = False
 
@@ -46,6 +51,3 @@ class Source(ABC):
     def lag(self) -> Mapping[str, int]:
         """Unread records by partition, where the source can tell."""
         return {}
-
-    async def commit(self, position: State) -> None:  # noqa: B027
-        """A snapshot now holds this position."""

@@ -1,6 +1,6 @@
-"""Every partition of some Kafka topics, as JSON records.
+"""One shard's partitions of some Kafka topics, as JSON records.
 
-The snapshot's offsets are the truth. Those committed to the group only serve lag dashboards.
+The snapshot's offsets are the truth. These clients are in no group, so a rebalance stops only the shards that move.
 """
 
 import asyncio
@@ -12,6 +12,7 @@ from itertools import chain
 from aiokafka import AIOKafkaConsumer, TopicPartition
 
 from forewarn.arrays import State
+from forewarn.durations import SECOND
 from forewarn.observations.columns import Layout
 from forewarn.observations.json_records import decode_json
 from forewarnd import kafka
@@ -30,18 +31,22 @@ def _name(partition: TopicPartition) -> str:
 
 
 class KafkaSource(Source):
-    def __init__(self, settings: KafkaInput, layout: Layout, position: State) -> None:
-        self._settings, self.layout = settings, layout
+    def __init__(self, settings: KafkaInput, shard: int, shards: int, layout: Layout, position: State) -> None:
+        self._settings, self._shard, self._shards, self.layout = settings, shard, shards, layout
+        self._after_gap: set[str] = set(position.get("after_gap", ()))
+        self._waited: dict[TopicPartition, float] = {}
         self._next = {TopicPartition(topic, number): offset for topic, number, offset in position.get("offsets", ())}
         self._ends: dict[TopicPartition, int] = {}
         self._reader: AIOKafkaConsumer | None = None
         # A broker answers one request at a time on a connection, so the reader's would wait behind its long poll.
         self._asker: AIOKafkaConsumer | None = None
         self._listed_at = 0.0
+        self._stuck: set[TopicPartition] = set()
 
     async def poll(self, wait: float, paused: set[str]) -> Poll:
         try:
             reader = await self._connected()
+            asked = time.monotonic()
             for partition in self._ends:
                 if (_name(partition) in paused) != (partition in reader.paused()):
                     (reader.pause if _name(partition) in paused else reader.resume)(partition)
@@ -52,8 +57,11 @@ class KafkaSource(Source):
         except kafka.FAILURES as failure:
             await self._fail(failure)
             return Poll({})
+        is_stuck = self._watch(reached, paused, min(time.monotonic() - asked, wait))
         self._next |= reached
-        caught_up = await self._caught_up()
+        if is_stuck:
+            await self._fail(kafka.Stuck())
+        caught_up = {} if is_stuck else await self._caught_up()
         # A tombstone deletes a key; it is not an observation.
         kept = {
             partition: [each for each in records if each.value is not None] for partition, records in fetched.items()
@@ -65,24 +73,17 @@ class KafkaSource(Source):
             return {"topic": record.topic, "partition": record.partition, "offset": record.offset}, record.value
 
         sizes = {_name(partition): len(records) for partition, records in kept.items()}
-        return Poll(caught_up, decode_json([record.value for record in records], self.layout), sizes, describe)
+        after_gap = frozenset(self._after_gap)
+        self._after_gap = set() if caught_up and all(caught_up.values()) else self._after_gap - sizes.keys()
+        decoded = decode_json([record.value for record in records], self.layout)
+        return Poll(caught_up, decoded, sizes, describe, after_gap=after_gap)
 
     def position(self) -> State:
-        return {"offsets": [[*partition, offset] for partition, offset in self._next.items()]}
+        offsets = [[*partition, offset] for partition, offset in self._next.items()]
+        return {"offsets": offsets, "after_gap": sorted(self._after_gap)}
 
     def lag(self) -> Mapping[str, int]:
         return {_name(partition): max(end - self._next[partition], 0) for partition, end in self._ends.items()}
-
-    async def commit(self, position: State) -> None:
-        offsets = {TopicPartition(topic, number): offset for topic, number, offset in position["offsets"]}
-        if self._reader and not self.problem:
-            try:
-                async with asyncio.timeout(kafka.DEADLINE):
-                    await self._reader.commit({each: offsets[each] for each in self._ends if each in offsets})
-            except kafka.FAILURES as failure:
-                _log.warning(
-                    "could not commit offsets; the snapshot has them", extra={"cause": kafka.describe(failure)}
-                )
 
     async def close(self) -> None:
         clients, self._reader, self._asker = (self._reader, self._asker), None, None
@@ -91,9 +92,9 @@ class KafkaSource(Source):
     async def _connected(self) -> AIOKafkaConsumer:
         async with asyncio.timeout(2 * kafka.DEADLINE):
             if self._reader is None or self._asker is None:
-                self._asker = kafka.new_consumer(self._settings.brokers)
+                self._asker = kafka.new_consumer(self._settings)
                 await self._asker.start()
-                self._reader = kafka.new_consumer(self._settings.brokers, group_id=self._settings.group)
+                self._reader = kafka.new_consumer(self._settings)
                 await self._reader.start()
                 self._listed_at = -_SECONDS_BETWEEN_LISTINGS
             if time.monotonic() - self._listed_at >= _SECONDS_BETWEEN_LISTINGS:
@@ -102,7 +103,8 @@ class KafkaSource(Source):
         return self._reader
 
     async def _assign(self, reader: AIOKafkaConsumer, asker: AIOKafkaConsumer) -> None:
-        partitions = await kafka.partitions_of(asker, self._settings.topics)
+        every = await kafka.partitions_of(asker, self._settings.topics)
+        partitions = [each for each in every if each.partition % self._shards == self._shard]
         if set(partitions) == reader.assignment():
             self._ends = await asker.end_offsets(partitions)
             return
@@ -115,6 +117,7 @@ class KafkaSource(Source):
             wanted = self._next.setdefault(partition, first[partition])
             if not starts[partition] <= wanted <= ends[partition]:
                 self.gaps += 1
+                self._after_gap.add(_name(partition))
                 details = {"partition": _name(partition), "wanted": wanted, "resuming_at": starts[partition]}
                 _log.error(
                     "records are gone from Kafka: retention overtook us, or the topic was made anew", extra=details
@@ -122,6 +125,20 @@ class KafkaSource(Source):
                 self._next[partition] = starts[partition]
             reader.seek(partition, self._next[partition])
         self._ends = ends
+
+    def _watch(self, reached: Mapping[TopicPartition, int], paused: set[str], seconds: float) -> bool:
+        """Whether a partition has been asked for records, and has had some, for too long without giving any."""
+        self._waited = {
+            partition: self._waited.get(partition, 0) + seconds
+            for partition, offset in reached.items()
+            if offset == self._next[partition] < self._ends[partition] and _name(partition) not in paused
+        }
+        stuck = {each for each, waited in self._waited.items() if waited * SECOND > self._settings.stuck_after}
+        self._stuck = stuck | (self._stuck & self._waited.keys())
+        self.is_stuck = bool(self._stuck)
+        if stuck:
+            self._waited, self.rebuilds = {}, self.rebuilds + 1
+        return bool(stuck)
 
     async def _caught_up(self) -> dict[str, bool]:
         """Only a fresh answer from the broker shows that: with the broker down, silence means nothing."""
@@ -132,7 +149,7 @@ class KafkaSource(Source):
             except kafka.FAILURES as failure:
                 await self._fail(failure)
                 return {}
-        self.problem = None
+        self.problem = str(kafka.Stuck()) if self.is_stuck else None
         return {_name(partition): self._next[partition] >= end for partition, end in self._ends.items()}
 
     async def _fail(self, failure: BaseException) -> None:

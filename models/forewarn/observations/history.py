@@ -79,13 +79,18 @@ def range_label(shard: int, first: int, last: int) -> str:
     return f"s{shard}." * bool(shard) + f"{first:06}-{last:06}"
 
 
+def span_of(name: str) -> tuple[int, int, int, int] | None:
+    """The day, shard, first and last in a file's name, if it is one of history's."""
+    if not (found := _NAME.fullmatch(name)):
+        return None
+    shard, first, last = map(int, found.groups("0")[1:])
+    return (date.fromisoformat(found[1]) - _EPOCH).days, shard, first, last
+
+
 def list_parts(folder: Folder, first_day: int | None = None) -> tuple[list[Part], list[Part]]:
     """The files that count, in order of day, and those that compaction has left over."""
     sizes = folder.sizes("" if first_day is None else str(_EPOCH + timedelta(first_day)))
-    parts = []
-    for name in filter(None, map(_NAME.fullmatch, sizes)):
-        day, (shard, first, last) = date.fromisoformat(name[1]) - _EPOCH, map(int, name.groups("0")[1:])
-        parts.append(Part(day.days, shard, first, last, name[0], sizes[name[0]], folder))
+    parts = [Part(*span, name, size, folder) for name, size in sizes.items() if (span := span_of(name))]
     current, left_over = list[Part](), list[Part]()
     for part in sorted(parts, key=lambda part: (part.day, part.shard, part.last, -part.first, part.name), reverse=True):
         overlaps = part.first and current and current[-1][:2] == part[:2] and part.last >= current[-1].first

@@ -108,6 +108,14 @@ class Outcome:
             for rule, entity, opened in flagged[:, [OPENING, ENTITY, OPENED]].tolist()
         }
 
+    def ends(self) -> dict[str, int]:
+        """When each alert that opened is to expire, by id, leaving out those whose target was under way."""
+        opened = self.changes[(self.changes[:, STATUS] == FIRING) & (self.changes[:, FLAGS] & UNDER_WAY == 0)]
+        return {
+            _alert_id(self.labels[rule], self.entities[entity], time): end
+            for rule, entity, time, end in opened[:, [OPENING, ENTITY, OPENED, END]].tolist()
+        }
+
     def onsets(self) -> Iterator[tuple[str, str, int]]:
         """The target, entity and time of each onset."""
         for time, entity, rule in self.cues[:, [TIME, ENTITY, RULE]].tolist():

@@ -1,0 +1,57 @@
+"""The model that an instance is to run, which follows the model file and the learned versions."""
+
+import asyncio
+from typing import NamedTuple, Self
+
+from forewarn.observations.columns import Layout
+from forewarn.patterns.combining import combine, still_wanted
+from forewarn.patterns.model import Model
+from forewarnd.chores import Chores
+from forewarnd.config import Config
+from forewarnd.remining.versions import Versions
+from forewarnd.store.disk import Disk
+
+
+class Models(NamedTuple):
+    """`running` is the `given` model together with the learned `version`."""
+
+    given: Model
+    version: int
+    running: Model
+    layout: Layout
+
+    @classmethod
+    def load(cls, config: Config) -> Self:
+        versions = Versions(config.state)
+        given, version = config.load_model(), versions.index().active
+        running = given
+        if version:
+            running = combine(given, [still_wanted(versions.load(version).model, config.wishes(given), given)])
+        return cls(given, version, running, config.layout(given, running))
+
+
+class ModelWatcher:
+    def __init__(self, config: Config, chores: Chores) -> None:
+        self._config, self._chores = config, chores
+        self._loaded = self._seen = self._stamps()
+        self.latest = Models.load(config)
+
+    async def run(self) -> None:
+        while True:
+            await asyncio.sleep(self._config.state.seconds_between_looks)
+            await self._chores.attempt("reload", asyncio.to_thread(self._reload))
+
+    def _reload(self) -> None:
+        # A file that is still changing may be half written.
+        before, self._seen = self._seen, self._stamps()
+        if before == self._seen != self._loaded:
+            loaded, self._loaded = self._loaded, self._seen
+            try:
+                self.latest = Models.load(self._config)
+            except OSError:
+                self._loaded = loaded
+                raise
+
+    def _stamps(self) -> tuple[object, object]:
+        path = self._config.model
+        return path and Disk(path.parent).stamp(path.name), Versions(self._config.state).stamp()

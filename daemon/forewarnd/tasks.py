@@ -1,0 +1,29 @@
+"""Ending tasks, and threads that must not be left half way."""
+
+import asyncio
+import contextlib
+from collections.abc import Callable
+from typing import TypeVar
+
+_Result = TypeVar("_Result")
+
+
+async def end(*tasks: asyncio.Task[None] | None) -> None:
+    """Whatever they raise has been dealt with, or no longer matters."""
+    for task in filter(None, tasks):
+        task.cancel()
+        await asyncio.gather(task, return_exceptions=True)
+
+
+async def to_its_end(work: Callable[[], _Result]) -> _Result:
+    """A thread cannot be cancelled, so a cancellation waits for it."""
+    running = asyncio.ensure_future(asyncio.to_thread(work))
+    try:
+        return await asyncio.shield(running)
+    finally:
+        await asyncio.gather(running, return_exceptions=True)
+
+
+async def pause(stop: asyncio.Event, seconds: float) -> None:
+    with contextlib.suppress(TimeoutError):
+        await asyncio.wait_for(stop.wait(), seconds)
