@@ -15,9 +15,8 @@ from forewarn.observations.batch import Batch
 from forewarn.observations.rows import rows_of_batch
 from forewarn.patterns.model import Model
 from forewarn.transitions.counts import TransitionCounts
-from forewarnd.store import Store
 from tests.strategies import logs, models
-from tests.timelines import batch_of, chain, model_of, story
+from tests.timelines import batch_of, chain, model_of, stored, story
 
 
 def counts_of(engine):
@@ -72,12 +71,9 @@ def test_batch_size_and_the_order_of_ties_change_nothing(model, log):
 
 @settings(max_examples=100)
 @given(forgetful_models, cut_logs())
-def test_a_save_and_restore_at_any_point_changes_nothing(tmp_path_factory, model, log):
-    store = Store(tmp_path_factory.getbasetemp())
-
+def test_a_save_and_restore_at_any_point_changes_nothing(model, log):
     def through_a_snapshot(engine):
-        store.save(engine.state())
-        return Engine.restore(model, store.load())
+        return Engine.restore(model, stored(engine.state()))
 
     rows, batches = log
     assert results(model, batches, end=99, between=through_a_snapshot) == results(model, [rows], end=99)

@@ -4,7 +4,8 @@ import shutil
 from pathlib import Path
 
 from forewarn.observations.files import read_files
-from forewarnd.store import Store
+from forewarnd.store.disk import Disk
+from forewarnd.store.snapshots import Snapshots
 from tests.daemon.processes import Running, alerts_in, forewarn, lines_in, wait_until
 
 STORED = Path(__file__).parent / "stored"
@@ -18,7 +19,7 @@ def test_a_daemon_goes_on_from_a_model_and_snapshot_of_format_1(tmp_path):
     lines = alerts_in(folder)
     assert [line["entity"] for line in lines] == ["open-alert", "partial-match", "scored", "waiting", "open-alert"]
     assert lines == lines_in(forewarn("replay", folder / "in.csv", "--model", folder / "model.yaml").stdout)
-    engine = Store(folder / "state").load()["shard"]["engine"]
+    engine = Snapshots(Disk(folder / "state"), 0).load()["shard"]["engine"]
     assert len(engine["derivation"]["window"]["rows"]["rows"]) == 11
 
 

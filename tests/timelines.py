@@ -1,5 +1,6 @@
 """Tiny logs written as text: `A@5` is event A at second 5, `p2:A@5` is on entity p2, `A@5=3.5` has the reading v."""
 
+import io
 import math
 import re
 
@@ -10,6 +11,7 @@ from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.observations.times import parse_time
 from forewarn.patterns.model import Model
 from forewarn.replaying import replay
+from forewarnd.store.archive import read_archive, write_archive
 
 
 def rows_of(text):
@@ -40,6 +42,12 @@ def chain(*events, delay=("0s", "60s"), name="chain", **more):
 
 def model_of(*patterns, **more):
     return Model.parse({"patterns": patterns, **more})
+
+
+def stored(state):
+    """As a restart would find it."""
+    write_archive(file := io.BytesIO(), state)
+    return read_archive(file.getvalue())
 
 
 def second(text):

@@ -101,14 +101,32 @@ def test_an_alert_that_was_sent_but_does_not_come_again_ends_expired(folder):
     assert (ending["id"], ending["status"]) == (opening["id"], "expired")
 
 
-def test_a_second_daemon_and_a_damaged_snapshot_are_refused(folder):
-    with Running(config := configure(folder, FOLLOWED)):
+def test_a_second_daemon_and_a_state_with_no_sound_snapshot_are_refused(folder):
+    append(folder, "p1:A@0")
+    with Running(config := configure(folder, FOLLOWED)) as daemon:
+        wait_until(lambda: daemon.metric("observations_total"))
         second = forewarn("run", config)
     assert (second.returncode, "another forewarn" in second.stderr) == (2, True)
-    snapshot = folder / "state/snapshot.zip"
-    snapshot.write_bytes(snapshot.read_bytes().replace(b'"now"', b'"won"'))
+    for snapshot in (folder / "state/shards/0/snapshots").iterdir():
+        snapshot.write_bytes(snapshot.read_bytes().replace(b'"now"', b'"won"'))
     third = forewarn("run", config)
     assert (third.returncode, "the snapshot cannot be read" in third.stderr) == (2, True)
+
+
+@pytest.mark.parametrize(
+    "damage", [lambda content: content[:-200], lambda content: content.replace(b'"now"', b'"won"')]
+)
+def test_a_damaged_snapshot_falls_back_to_the_one_before_and_nothing_is_doubled(folder, damage):
+    config = configure(folder, {"file": {"path": "in.jsonl", "follow": False}})
+    for text in ("p1:A@0 p1:B@1", "p1:F@60 p2:A@61 p2:B@62"):
+        append(folder, text)
+        assert forewarn("run", config).returncode == 0
+    latest = max((folder / "state/shards/0/snapshots").iterdir())
+    latest.write_bytes(damage(latest.read_bytes()))
+    append(folder, "p2:F@70")
+    assert "a snapshot is damaged" in forewarn("run", config).stderr
+    assert story(alerts_in(folder)) == "firing@1 confirmed@60 firing@62 confirmed@70"
+    assert "".join(pd.read_parquet(folder / "state/history").sort_values("time").event) == "ABFABF"
 
 
 def test_a_followed_csv_keeps_its_header_across_restarts_and_an_open_quote_spoils_one_line(folder):
@@ -142,7 +160,7 @@ def test_the_time_waited_on_a_quiet_stream_survives_a_crash(folder):
         wait_until(lambda: daemon.metric("snapshot_timestamp_seconds") > saved)
         daemon.kill()
     with Running(config) as daemon:
-        assert daemon.metric("clock_timestamp_seconds") > 2
+        assert wait_until(lambda: daemon.metric("clock_timestamp_seconds")) > 2
 
 
 def test_the_daemon_shows_what_is_frequent_and_what_emerges(folder):

@@ -11,11 +11,12 @@ import forewarn
 from forewarn import InputError, Model
 from forewarn.observations.columns import Layout
 from forewarn.observations.files import read_files
-from forewarn.observations.history import list_parts
+from forewarn.observations.history import list_parts, table_of
 from forewarnd.config import History
 from forewarnd.history.recorder import Recorder
 from forewarnd.history.upkeep import Upkeep
 from forewarnd.history.writing import import_log
+from forewarnd.store.disk import Disk
 from tests.daemon import processes
 from tests.daemon.processes import Running, alerts_in, configure, wait_until
 from tests.timelines import batch_of, chain, model_of
@@ -27,9 +28,10 @@ TARGETED = Model.parse({"targets": [{"event": "F", "horizon": "1h"}]})
 def record(recorder, rows, commit=True):
     recorder.add(batch_of(rows))
     state, batches = recorder.state(), recorder.unsaved.copy()
-    recorder.write(batches)
+    state["files"] += (files := recorder.encode(batches)).items()
     if commit:
-        recorder.commit(batches)
+        recorder.commit(batches, files)
+        recorder.publish()
     return state
 
 
@@ -39,50 +41,69 @@ def story(folder):
 
 
 def test_a_crash_before_the_snapshot_leaves_each_row_once(tmp_path):
-    recorder = Recorder(tmp_path, None)
+    recorder = Recorder(Disk(tmp_path), None)
     saved = record(recorder, "A@1 A@1")
     record(recorder, f"B@2 C@{DAY}", commit=False)
-    record(Recorder(tmp_path, saved), "B@2")
+    record(Recorder(Disk(tmp_path), saved), "B@2")
     assert story(tmp_path) == "A@1 A@1 B@2"
+
+
+def test_a_crash_after_the_snapshot_leaves_its_files_to_the_restart(tmp_path):
+    saved = record(Recorder(Disk(tmp_path), None), f"A@1 B@{DAY}", commit=False)
+    assert not list(tmp_path.iterdir())
+    record(Recorder(Disk(tmp_path), saved), "C@2")
+    assert story(tmp_path) == f"A@1 C@2 B@{DAY}"
+
+
+def test_a_merge_that_a_stale_owner_leaves_behind_doubles_nothing(tmp_path):
+    recorder = Recorder(Disk(tmp_path), None)
+    for time in range(1, 5):
+        record(recorder, f"A@{time}")
+    for first, last in ((1, 3), (3, 4)):
+        merged = table_of(batch_of(" ".join(f"A@{time}" for time in range(first, last + 1))))
+        parquet.write_table(merged, tmp_path / f"1970-01-01.{first:06}-{last:06}.parquet")
+    assert story(tmp_path) == "A@1 A@2 A@3 A@4"
+    Upkeep(recorder, History(), lambda: None).run(Model(), [])
+    assert len(pd.read_parquet(tmp_path)) == 4
 
 
 @pytest.mark.parametrize("snapshot", ["lost", "old"])
 def test_history_outlives_its_snapshot_and_takes_no_row_twice(tmp_path, snapshot):
-    recorder = Recorder(tmp_path, None)
+    recorder = Recorder(Disk(tmp_path), None)
     saved, *_ = (record(recorder, f"A@{time}") for time in range(1, 5))
-    record(Recorder(tmp_path, saved if snapshot == "old" else None), "A@2 B@2 A@3 A@3 A@5")
+    record(Recorder(Disk(tmp_path), saved if snapshot == "old" else None), "A@2 B@2 A@3 A@3 A@5")
     assert story(tmp_path) == "A@1 A@2 B@2 A@3 A@3 A@4 A@5"
 
 
 def test_an_import_adds_only_what_is_new_and_the_stream_does_not_repeat_it(tmp_path):
-    saved = record(Recorder(tmp_path, None), "A@1")
-    assert [import_log(batch_of("A@1 B@2 B@2"), tmp_path) for _ in range(2)] == [2, 0]
-    record(Recorder(tmp_path, saved), "B@2 C@3")
+    saved = record(Recorder(Disk(tmp_path), None), "A@1")
+    assert [import_log(batch_of("A@1 B@2 B@2"), Disk(tmp_path)) for _ in range(2)] == [2, 0]
+    record(Recorder(Disk(tmp_path), saved), "B@2 C@3")
     assert story(tmp_path) == "A@1 B@2 B@2 C@3"
 
 
 def test_compaction_keeps_every_row_in_few_files_even_if_it_is_cut_short(tmp_path):
-    recorder = Recorder(folder := tmp_path / "history", None)
-    upkeep, times = Upkeep(recorder, History()), range(0, 2 * DAY, 3600)
+    recorder = Recorder(Disk(folder := tmp_path / "history"), None)
+    upkeep, times = Upkeep(recorder, History(), lambda: None), range(0, 2 * DAY, 3600)
     for time in times:
         record(recorder, f"A@{time}")
         shutil.copytree(folder, tmp_path / "uncompacted", dirs_exist_ok=True)
         upkeep.run(Model(), [])
-    days = [part.day for part in list_parts(folder)[0]]
+    days = [part.day for part in list_parts(Disk(folder))[0]]
     assert (days.count(0), days.count(1) < 9) == (1, True)
     assert story(folder) == story(tmp_path / "uncompacted") == " ".join(f"A@{time}" for time in times)
 
 
 def test_pandas_and_duckdb_read_it_as_it_is_when_a_reading_comes_later(tmp_path):
-    recorder = Recorder(tmp_path, None)
+    recorder = Recorder(Disk(tmp_path), None)
     first = batch_of("007:A@1")
     first.readings.clear()
     recorder.add(first)
     record(recorder, "007:A@2")
-    import_log(first, tmp_path / "elsewhere")
+    import_log(first, Disk(tmp_path / "elsewhere"))
     shutil.move(next((tmp_path / "elsewhere").iterdir()), tmp_path / "1969-12-31.import-0.parquet")
     record(recorder, f"007:@{DAY}=2.5")
-    Upkeep(recorder, History()).run(Model(), [])
+    Upkeep(recorder, History(), lambda: None).run(Model(), [])
     for frame in (pd.read_parquet(tmp_path), duckdb.read_parquet(f"{tmp_path}/*.parquet").df()):
         assert list(frame.columns) == ["time", "entity", "event", "v"]
         assert (set(frame.entity), frame.v.sum(), frame.event.isna().sum(), len(frame)) == ({"007"}, 2.5, 1, 4)
@@ -90,18 +111,18 @@ def test_pandas_and_duckdb_read_it_as_it_is_when_a_reading_comes_later(tmp_path)
 
 @pytest.mark.parametrize("limit", [{"keep": "3d"}, {"max_size": "1B"}])
 def test_retention_never_drops_the_look_back_before_an_onset(tmp_path, limit):
-    recorder = Recorder(tmp_path, None)
+    recorder = Recorder(Disk(tmp_path), None)
     rows = [(hour * 3600, entity, "A", 1) for hour in range(240) for entity in "pq"] + [(26 * 3600, "p", "F", 1)]
     record(recorder, rows)
-    Upkeep(recorder, History.parse(limit)).run(TARGETED, ["F"])
-    assert [part.day for part in list_parts(tmp_path)[0]] == ([6, 7, 8, 9] if "keep" in limit else [8, 9])
+    Upkeep(recorder, History.parse(limit), lambda: None).run(TARGETED, ["F"])
+    assert [part.day for part in list_parts(Disk(tmp_path))[0]] == ([6, 7, 8, 9] if "keep" in limit else [8, 9])
     kept = pd.read_parquet(tmp_path / "before-onsets")
     assert set(kept.entity) == {"p"}
     assert [time.timestamp() / 3600 for time in kept.time] == [*range(16, 27), 26]
 
 
 def test_a_later_format_or_a_damaged_file_is_refused_by_name(tmp_path):
-    record(Recorder(tmp_path, None), "A@1")
+    record(Recorder(Disk(tmp_path), None), "A@1")
     [path] = tmp_path.iterdir()
     parquet.write_table(parquet.read_table(path).replace_schema_metadata({"forewarn.history": "2"}), path)
     with pytest.raises(InputError, match="history of format 2"):
@@ -142,17 +163,17 @@ def test_an_imported_past_gives_a_new_daemon_its_look_back(tmp_path):
 
 
 def test_an_import_beside_a_running_daemon_doubles_nothing(tmp_path):
-    recorder = Recorder(tmp_path, None)
+    recorder = Recorder(Disk(tmp_path), None)
     recorder.add(batch_of("A@1"))
-    import_log(batch_of("A@1 B@2"), tmp_path)
+    import_log(batch_of("A@1 B@2"), Disk(tmp_path))
     record(recorder, "B@2 C@3")
     assert story(tmp_path) == "A@1 B@2 C@3"
 
 
 def test_a_damaged_file_is_set_aside_and_stops_nothing(tmp_path):
-    import_log(batch_of(f"A@1 B@{DAY}"), tmp_path)
-    list_parts(tmp_path)[0][-1].path.write_bytes(b"PAR1")
-    upkeep = Upkeep(recorder := Recorder(tmp_path, None), History())
+    import_log(batch_of(f"A@1 B@{DAY}"), Disk(tmp_path))
+    max(tmp_path.iterdir()).write_bytes(b"PAR1")
+    upkeep = Upkeep(recorder := Recorder(Disk(tmp_path), None), History(), lambda: None)
     record(recorder, f"C@{DAY}")
     upkeep.run(Model(), [])
     assert (story(tmp_path), upkeep.damaged, len(pd.read_parquet(tmp_path))) == (f"A@1 C@{DAY}", 1, 2)

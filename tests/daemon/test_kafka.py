@@ -11,7 +11,12 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, RecordsToDelete
 
 import forewarn as api
+from forewarn.observations.columns import Layout
+from forewarnd.config import KafkaInput
+from forewarnd.sources.kafka import KafkaSource
 from tests.daemon.processes import Running, alerts_in, configure, forewarn, lines_in, wait_until
+from tests.kafka_broker import PASSWORD, USER
+from tests.learning.test_again import WISH, changing_plant
 from tests.timelines import chain, model_of, story
 
 
@@ -27,8 +32,8 @@ def topic(broker, request):
 def config(broker, topic, tmp_path):
     model_of(chain("A", predicts={"event": "F", "after": ["0s", "1h"]})).save(tmp_path / "model.yaml")
 
-    def config(start="earliest", **more):
-        source = {"kafka": {"brokers": [broker.address], "topics": [topic], "group": topic, "start": start}}
+    def config(kafka=(), **more):
+        source = {"kafka": {"brokers": [broker.address], "topics": [topic], "group": topic} | dict(kafka)}
         alerts = {"file": "alerts.jsonl", "kafka": {"topic": f"{topic}.alerts"}}
         return configure(tmp_path, source, **{"alerts": alerts, "lateness": "200ms"} | more)
 
@@ -113,6 +118,123 @@ def test_bad_records_tombstones_codecs_and_transactions_do_not_stop_the_stream(b
     assert (entry["position"], entry["reason"]) == ({"topic": topic, "partition": 0, "offset": 1}, "syntax")
 
 
+def test_a_bad_record_goes_to_the_dead_letter_topic_as_it_came(broker, topic, config):
+    broker.create_topic(f"{topic}.dead", 1)
+    broker.produce(topic, [(0, b"\xff not json"), (0, record("A", 1))])
+    with Running(config(kafka={"dead_letter": f"{topic}.dead"})):
+        assert wait_until(lambda: broker.read(f"{topic}.dead")) == [b"\xff not json"]
+
+
+def test_several_topics_are_merged_by_time(broker, topic, config, tmp_path):
+    broker.create_topic(f"{topic}.failures", 1)
+    broker.produce(f"{topic}.failures", [(0, record("F", 5000 * turn + 60)) for turn in range(3)])
+    broker.produce(topic, [(3, record("A", 5000 * turn)) for turn in range(3)])
+    with Running(config(kafka={"topics": [topic, f"{topic}.failures"]})):
+        wait_until(lambda: len(alerts_in(tmp_path)) == 6)
+    assert [line["status"] for line in alerts_in(tmp_path)] == ["firing", "confirmed"] * 3
+
+
+@pytest.mark.parametrize("mechanism", ["PLAIN", "SCRAM-SHA-256", "SCRAM-SHA-512", None])
+def test_sasl_and_client_certificates_serve_the_source_and_the_alert_topic(broker, topic, config, mechanism):
+    files = broker.certificates
+    kafka = {"brokers": [broker.sasl_address if mechanism else broker.tls_address], "tls": {"ca": str(files.ca)}}
+    if mechanism:
+        kafka["sasl"] = {"mechanism": mechanism, "username": USER, "password": {"env": "SECRET"}}
+    else:
+        kafka["tls"] |= {"cert": str(files.client_cert), "key": str(files.client_key)}
+    broker.produce(topic, [(0, record("A", 0))])
+    with Running(config(kafka=kafka), env={"SECRET": PASSWORD}) as daemon:
+        wait_until(lambda: broker.read(f"{topic}.alerts"))
+    assert PASSWORD not in json.dumps(daemon.logs())
+
+
+def test_check_names_a_wrong_password_and_a_broker_that_cannot_be_trusted(broker, config):
+    sasl = {"username": USER, "password": {"env": "SECRET"}}
+    for tls, password, cause in (
+        ({"ca": str(broker.certificates.ca)}, "hunter2", "password"),
+        (True, PASSWORD, "certif"),
+    ):
+        path = config(kafka={"brokers": [broker.sasl_address], "tls": tls, "sasl": sasl}, alerts={})
+        result = forewarn("check", path, "--json", env={"SECRET": password})
+        assert (result.returncode, cause in result.stdout, password in result.stdout + result.stderr) == (
+            1,
+            True,
+            False,
+        )
+    assert "environment variable SECRET" in forewarn("check", path).stderr
+
+
+def test_a_stuck_consumer_is_unhealthy_until_a_new_one_reads(broker, topic):
+    broker.produce(topic, [(0, record("A", 0))])
+    settings = KafkaInput.parse({"brokers": [broker.address], "topics": [topic], "stuck_after": "1s"})
+
+    async def run():
+        source = KafkaSource(settings, 0, 1, Layout(), {})
+        reader = await source._connected()
+        # As aiokafka's does after some outages: it goes on answering, with nothing.
+        reader._fetcher._fetch_task.cancel()
+        reader._fetcher._records.clear()
+        async with asyncio.timeout(60):
+            while not source.is_stuck:
+                assert not len((await source.poll(0.2, set())).decoded.batch)
+            while not len((await source.poll(0.2, set())).decoded.batch):
+                assert source.is_stuck
+        await source.close()
+        return source
+
+    source = asyncio.run(run())
+    assert (source.is_stuck, source.problem, source.rebuilds) == (False, None, 1)
+
+
+def test_an_entity_in_two_shards_is_reported_and_their_number_cannot_change(broker, topic, config):
+    broker.produce(topic, [(0, record("x", 0, "torn")), (1, record("x", 1, "torn")), (1, record("x", 1, "whole"))])
+    with Running(config(shards=2, snapshot_every="200ms")) as daemon:
+        assert wait_until(lambda: daemon.metric("split_entities")) == 1
+    [entry] = [entry for entry in daemon.logs() if "more than one shard" in entry["message"]]
+    assert (entry["level"], entry["examples"]) == ("error", [{"entity": "torn", "shards": [0, 1]}])
+    assert "was made with `shards: 2`" in forewarn("run", config(shards=4)).stderr
+    assert "no topic has more than 4 partitions" in forewarn("run", config(shards=5, state="new")).stderr
+
+
+def test_daemons_with_states_of_their_own_each_read_everything_in_one_group(broker, topic, config, tmp_path):
+    broker.produce(topic, [(0, record("A", 0))])
+    with Running(config(state="one", alerts={"file": "one/alerts.jsonl"}), "first"):
+        wait_until(lambda: alerts_in(tmp_path / "one"))
+        with Running(config(state="two", alerts={"file": "two/alerts.jsonl"}), "second"):
+            broker.produce(topic, [(0, record("F", 60))])
+            wait_until(lambda: [len(alerts_in(tmp_path / name)) for name in ("one", "two")] == [2, 2])
+
+
+def test_one_instance_re_mines_the_history_of_all_shards_in_a_bucket(broker, object_store, topic, config):
+    log = changing_plant((10, "A"))
+    rows = log.to_dict("records")
+    broker.produce(topic, [(zlib.crc32(row["entity"].encode()) % 4, json.dumps(row).encode()) for row in rows])
+    learning = {"model": None, "targets": [WISH.to_plain()], "remine": {"every": "999d"}, "snapshot_every": "200ms"}
+    path, env = config(shards=2, state=f"s3://forewarn/{topic}", **learning), object_store.environment
+    with Running(path, "first", env) as first, Running(path, "second", env) as second:
+        wait_until(lambda: first.metric("shards_held") == second.metric("shards_held") == 1)
+        assert forewarn("models", "remine", path, env=env).returncode == 0
+        wait_until(lambda: first.metric("model_version") and second.metric("model_version"))
+        assert sorted("remines_total" in each.get("/metrics")[1] for each in (first, second)) == [False, True]
+    assert "A > F" in forewarn("models", "show", path, env=env).stdout
+    assert forewarn("check", path, env=env).returncode == 0
+    refused = forewarn("check", path, env=env | {"AWS_SECRET_ACCESS_KEY": "hunter2"})
+    assert (refused.returncode, "hunter2" in refused.stdout + refused.stderr) == (1, False)
+
+
+def test_a_gap_is_no_evidence_of_silence(broker, topic, config, tmp_path):
+    silent = chain("beat", wait="30s", require=[{"event": "beat", "last": "30s", "at_most": 0}], until="beat")
+    model_of(silent).save(tmp_path / "model.yaml")
+    broker.produce(topic, [(0, record("beat", 0)), (0, record("beat", 20))])
+    with Running(config()) as daemon:
+        wait_until(lambda: daemon.metric("observations_total") == 2)
+    broker.produce(topic, [(0, record("beat", time)) for time in (40, 60, 80, 100, 200)])
+    administer(broker, lambda admin: admin.delete_records({TopicPartition(topic, 0): RecordsToDelete(5)}))
+    with Running(config()):
+        wait_until(lambda: len(alerts_in(tmp_path)) >= 2)
+    assert story(alerts_in(tmp_path)) == "firing@130 expired@200"
+
+
 def test_when_retention_overtakes_the_reader_the_gap_is_reported_and_work_goes_on(broker, topic, config, tmp_path):
     broker.produce(topic, [(0, record("x", time)) for time in range(10)])
     with Running(config()) as daemon:
@@ -161,7 +283,7 @@ def test_check_tries_each_topic(config):
 
 def test_a_start_at_the_latest_record_is_remembered_through_a_crash(broker, topic, config, tmp_path):
     broker.produce(topic, [(0, record("A", 0, "before"))])
-    with Running(path := config(start="latest", snapshot_every="1h")) as daemon:
+    with Running(path := config(kafka={"start": "latest"}, snapshot_every="1h")) as daemon:
         wait_until(lambda: administer(broker, lambda admin: admin.list_consumer_group_offsets(topic)))
         daemon.kill()
     broker.produce(topic, [(0, record("A", 1))])

@@ -9,6 +9,7 @@ import pytest
 
 from forewarn.patterns.model import Learned
 from forewarnd.remining.versions import Versions
+from forewarnd.store.disk import Disk
 from tests.daemon.processes import Running, alerts_in, configure, forewarn, lines_in, wait_until
 from tests.learning.test_again import DAY, START, WISH, changing_plant
 from tests.timelines import chain, model_of
@@ -80,7 +81,7 @@ def test_with_approval_a_version_waits_for_a_person_who_can_also_roll_it_back(tm
 
 
 def test_a_rollback_holds_until_someone_promotes(tmp_path):
-    versions, learned = Versions(tmp_path), Learned(model_of(chain("A")), {})
+    versions, learned = Versions(Disk(tmp_path)), Learned(model_of(chain("A")), {})
     assert [versions.add(learned, "test", [], replaces).active for replaces in (0, 1, 1)] == [1, 2, 2]
     assert versions.roll_back() == 1
     assert versions.add(learned, "test", [], 1).waiting == 4

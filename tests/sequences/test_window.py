@@ -9,10 +9,9 @@ from forewarn.engine import Engine
 from forewarn.observations.batch import Batch
 from forewarn.sequences import window
 from forewarn.sequences.settings import LiveMining
-from forewarnd.store import Store
 from tests.reference import sequences as reference
 from tests.sequences.test_mining import found, minings, random_rows
-from tests.timelines import batch_of, second
+from tests.timelines import batch_of, second, stored
 
 
 def frequent_now(engine):
@@ -102,10 +101,9 @@ def test_unrelated_sequences_emerge_apart():
     assert sorted("".join(event for [event] in each["pattern"]) for each in emergences) == ["UV", "XYZ"]
 
 
-def test_an_emerging_sequence_alerts_when_asked_whatever_the_batches_and_restarts(tmp_path):
+def test_an_emerging_sequence_alerts_when_asked_whatever_the_batches_and_restarts():
     def through_a_snapshot(engine):
-        Store(tmp_path).save(engine.state())
-        return Engine.restore(engine.plan.model, Store(tmp_path).load())
+        return Engine.restore(engine.plan.model, stored(engine.state()))
 
     log = planted(steady(5, 14), 12, "XYZ")
     [emergence], [line] = whole = watch(log, alert=True)

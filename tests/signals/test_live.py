@@ -13,9 +13,8 @@ from forewarn.engine import Engine
 from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.signals import stage
 from forewarn.signals.language import Signal
-from forewarnd.store import Store
 from tests.reference import signals as reference
-from tests.timelines import alert_story, batch_of, chain, model_of, outcomes, second
+from tests.timelines import alert_story, batch_of, chain, model_of, outcomes, second, stored
 
 # No mean of the values comes near these levels, so rounding never decides.
 levels, delays = st.sampled_from([0.4137, 1.3719]), st.sampled_from(["0s", "1s", "3s"])
@@ -74,7 +73,7 @@ def test_a_signal_equals_its_definition(content, rows):
 
 @settings(max_examples=150)
 @given(st.lists(signals, min_size=1, max_size=3), tables, tables, st.data())
-def test_batches_the_order_of_ties_and_restores_change_nothing(tmp_path_factory, contents, early, late, data):
+def test_batches_the_order_of_ties_and_restores_change_nothing(contents, early, late, data):
     contents = [each if "states" in each else each | {"event": f"s{at}"} for at, each in enumerate(contents)]
     contents = [*{each.get("event"): each for each in contents}.values(), {"reading": "u", "slope": {"least": 1}}]
     any_two = chain("any", "any", delay=("0s", "3s"), wait="2s")
@@ -83,11 +82,9 @@ def test_batches_the_order_of_ties_and_restores_change_nothing(tmp_path_factory,
     rows = early + [(time + 28, *rest) for time, *rest in late]
     shuffled = sorted(data.draw(st.permutations(rows)), key=lambda row: row[0])
     cuts = sorted(data.draw(st.sets(st.integers(1, len(rows) - 1), min_size=1)))
-    store = Store(tmp_path_factory.getbasetemp())
 
     def through_a_snapshot(engine):
-        store.save(engine.state())
-        return Engine.restore(model, store.load())
+        return Engine.restore(model, stored(engine.state()))
 
     batches = [shuffled[start:end] for start, end in zip([0, *cuts], [*cuts, len(rows)], strict=True)]
     assert emitted(model, batches, 70, through_a_snapshot) == emitted(model, [rows], 70)
