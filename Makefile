@@ -27,6 +27,8 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.signals
 	$(BIN)/python -m benchmarks.factors
 	$(BIN)/python -m benchmarks.structure
+	$(BIN)/python -m benchmarks.endurance
+	$(BIN)/python -m benchmarks.failures
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

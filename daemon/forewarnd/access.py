@@ -1,6 +1,7 @@
 """Who may ask what over HTTP."""
 
 import hmac
+import re
 from ipaddress import ip_address
 
 from aiohttp import web
@@ -19,7 +20,7 @@ def guard(settings: Http) -> Middleware:
     @web.middleware
     async def check(request: web.Request, handler: Handler) -> web.StreamResponse:
         # A page on the web can make a browser ask loopback under the page's own name.
-        is_local = is_private and _is_loopback(request.host.rpartition(":")[0] or request.host)
+        is_local = is_private and _is_loopback(re.sub(r":\d+$", "", request.host))
         if request.method in ("GET", "HEAD") and (is_local or request.path in _OPEN_PATHS):
             return await handler(request)
         if not settings.token:

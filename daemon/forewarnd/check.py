@@ -65,7 +65,7 @@ async def _check_topics(name: str, cluster: Cluster, topics: Sequence[str], shar
     consumer = kafka.new_consumer(cluster)
     try:
         async with asyncio.timeout(kafka.DEADLINE):
-            await consumer.start()
+            await kafka.start(consumer)
             partitions = await kafka.partitions_of(consumer, topics)
             # The first broker may be in reach while the addresses that it gives out are not.
             await consumer.end_offsets(partitions)

@@ -2,10 +2,11 @@
 
 import asyncio
 import contextlib
+import logging
 from collections.abc import Sequence
 
 from aiokafka import AIOKafkaConsumer, AIOKafkaProducer, TopicPartition
-from aiokafka.errors import KafkaError
+from aiokafka.errors import KafkaConnectionError, KafkaError
 
 from forewarn.errors import InputError
 from forewarnd.connections import Cluster
@@ -31,6 +32,26 @@ def new_consumer(cluster: Cluster, **options: object) -> AIOKafkaConsumer:
     """One that never moves, commits or reads an aborted transaction on its own account."""
     own = {"enable_auto_commit": False, "auto_offset_reset": "none", "isolation_level": "read_committed"}
     return AIOKafkaConsumer(**cluster.client_options(), **own | options)
+
+
+async def start(client: AIOKafkaConsumer | AIOKafkaProducer) -> None:
+    """aiokafka only logs why it could not connect, and a wrong password should not pass for a broker that is down."""
+    causes: list[str] = []
+    task, log = asyncio.current_task(), logging.getLogger("aiokafka")
+
+    def overhear(record: logging.LogRecord) -> bool:
+        with contextlib.suppress(RuntimeError):
+            if asyncio.current_task() is task and record.levelno >= logging.WARNING:
+                causes.append(record.getMessage())
+        return True
+
+    log.addFilter(overhear)
+    try:
+        await client.start()
+    except KafkaConnectionError:
+        raise OSError("; ".join(causes) or "no broker answers") from None
+    finally:
+        log.removeFilter(overhear)
 
 
 async def partitions_of(consumer: AIOKafkaConsumer, topics: Sequence[str]) -> list[TopicPartition]:

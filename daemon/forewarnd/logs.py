@@ -31,7 +31,8 @@ def log_plainly() -> None:
     logging.basicConfig(format="%(message)s", force=True)
     logging.getLogger("forewarn").setLevel(logging.INFO)
     # It logs every failed attempt to connect. We report the failure once.
-    logging.getLogger("aiokafka").setLevel(logging.CRITICAL)
+    logging.getLogger("aiokafka").propagate = False
+    logging.getLogger("aiokafka").addHandler(logging.NullHandler())
 
 
 def log_as_json() -> None:

@@ -131,7 +131,7 @@ class Membership:
             max_poll_interval_ms=2**62,
         )
         async with asyncio.timeout(2 * kafka.DEADLINE):
-            await consumer.start()
+            await kafka.start(consumer)
             partitions = await kafka.partitions_of(consumer, self._settings.topics)
         check_enough(partitions, self._count)
         consumer.subscribe(self._settings.topics)

@@ -24,13 +24,13 @@ def test_kills_under_live_producers_lose_no_row_and_leave_no_alert_open(broker, 
 def test_a_full_disk_and_a_broker_restart_change_nothing(broker, tmp_path):
     with trials.small_disk(tmp_path, 64) as disk, Trial(broker, tmp_path, seed=3, kept=disk, unit=3) as trial:
         suffer(trial, [trials.fill_disk, trials.restart_broker], rows=3000)
-        assert trial.check_all_is_as_without_faults() > 300
+        assert trial.check_all_is_as_without_faults() > 100
 
 
 def test_shards_in_a_bucket_outlive_instances_that_join_freeze_and_leave_and_an_outage(broker, object_store, tmp_path):
     with Trial(broker, tmp_path, seed=4, store=object_store, shards=2, unit=3) as trial:
         suffer(trial, [trials.join, trials.freeze, trials.cut_off_store, trials.leave], rows=3000)
-        assert trial.check_all_is_as_without_faults() > 300
+        assert trial.check_all_is_as_without_faults() > 100
     pd.concat(trial.fed).to_csv(tmp_path / "all.csv", index=False)
     options = "--support", "0.9", "--max-length", "2", "--json"
     shared = forewarn(

@@ -258,6 +258,8 @@ def test_an_outage_stops_the_clock_and_then_a_new_partition_is_read(broker, topi
             broker.start()
         assert daemon.metric("clock_timestamp_seconds") < stopped_at + 1
         administer(broker, lambda admin: admin.create_partitions({topic: NewPartitions(5)}))
+        # The controller answers before the broker has heard.
+        wait_until(lambda: len(administer(broker, lambda admin: admin.describe_topics([topic]))[0]["partitions"]) == 5)
         broker.produce(topic, [(4, record("F", 600))])
         wait_until(lambda: len(broker.read(f"{topic}.alerts")) >= 2)
     assert story(alerts_in(tmp_path)) == "firing@0 confirmed@600"

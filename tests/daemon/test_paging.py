@@ -60,7 +60,7 @@ def test_a_warning_fires_stays_and_resolves_across_restarts_of_both(tmp_path, co
     with Running(config(alertmanager=briskly(alertmanager), labels={"host.name": "changed"})):
         append(tmp_path, now('Öl"1:A Öl"1:F'))
         wait_until(lambda: not alertmanager.alerts() and notified(receiver)[-1][0] == "resolved")
-    assert {each for each in notified(receiver)[:-1]} == {("firing", 'Öl"1')}
+    assert set(notified(receiver)[:-1]) == {("firing", 'Öl"1')}
     [resolved] = receiver.requests[-1][1]["alerts"]
     assert (resolved["labels"], resolved["annotations"]["outcome"][:9]) == (first["labels"], "confirmed")
 

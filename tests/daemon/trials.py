@@ -228,7 +228,7 @@ def _by_entity(lines: list[Line]) -> list[Line]:
 
 
 def kill_at_random(trial: Trial, kills: int, seconds: float) -> int:
-    """Mostly within `seconds` of its being ready, and at times sooner. Return how many kills found it with work left."""
+    """Mostly within `seconds` of its being ready, at times sooner. Return how many kills found it with work left."""
     with_work = 0
     for _ in range(kills):
         instance = trial.start()

@@ -60,7 +60,7 @@ class KafkaSink(Sink):
             if messages and not self._producer:
                 options = self._cluster.client_options()
                 self._producer = AIOKafkaProducer(**options, acks="all", max_request_size=2 * MAX_RECORD_BYTES)
-                await self._producer.start()
+                await kafka.start(self._producer)
             producer = self._producer
             sent = [
                 await producer.send(self._topic, each.value, each.key, headers=each.headers)

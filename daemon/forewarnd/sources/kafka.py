@@ -93,9 +93,9 @@ class KafkaSource(Source):
         async with asyncio.timeout(2 * kafka.DEADLINE):
             if self._reader is None or self._asker is None:
                 self._asker = kafka.new_consumer(self._settings)
-                await self._asker.start()
+                await kafka.start(self._asker)
                 self._reader = kafka.new_consumer(self._settings)
-                await self._reader.start()
+                await kafka.start(self._reader)
                 self._listed_at = -_SECONDS_BETWEEN_LISTINGS
             if time.monotonic() - self._listed_at >= _SECONDS_BETWEEN_LISTINGS:
                 await self._assign(self._reader, self._asker)
