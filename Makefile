@@ -1,14 +1,19 @@
 PYTHON ?= python3
 BIN := .venv/bin
 READY := .venv/ready
+# More than CI has cores, because the daemon's tests mostly wait.
+WORKERS ?= 4
 
-.PHONY: demo test lint bench
+.PHONY: demo kernels test lint bench
 
 demo: $(READY)
 	$(BIN)/forewarn demo --exit
 
-test: $(READY)
-	$(BIN)/pytest
+kernels: $(READY)
+	$(BIN)/python -m tests.warm_up
+
+test: kernels
+	$(BIN)/pytest -n $(WORKERS)
 
 lint: $(READY)
 	$(BIN)/ruff check .

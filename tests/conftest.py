@@ -1,3 +1,4 @@
+import gc
 import os
 from pathlib import Path
 
@@ -16,6 +17,9 @@ settings.load_profile("quick")
 
 
 def pytest_configure(config):
+    # For the workers: an idle thread that spins takes a core from another test.
+    os.environ.setdefault("OMP_WAIT_POLICY", "passive")
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")
     # Re-mining runs at niceness 19, and would starve beside busy tests at 0. At 18, a test can still tell it is lower.
     if hasattr(config, "workerinput"):
         os.nice(max(0, 18 - os.nice(0)))
@@ -30,6 +34,12 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if {"broker", "object_store"} & set(getattr(item, "fixturenames", ())):
             item.add_marker(pytest.mark.xdist_group(item.path.stem))
+
+
+def pytest_collection_finish():
+    # Otherwise the collector goes through all that was imported, again and again.
+    gc.freeze()
+    gc.set_threshold(20_000)
 
 
 def skip(reason):

@@ -49,10 +49,12 @@ def lines_in(text):
 
 
 def wait_until(condition):
-    deadline = time.monotonic() + PATIENCE
+    start = time.monotonic()
     while not (result := condition()):
-        assert time.monotonic() < deadline, "it did not happen in time"
-        time.sleep(0.05)
+        waited = time.monotonic() - start
+        assert waited < PATIENCE, "it did not happen in time"
+        # Asking takes the processor from what is awaited.
+        time.sleep(min(0.05 + waited / 20, 0.25))
     return result
 
 

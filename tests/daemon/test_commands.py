@@ -10,6 +10,9 @@ from forewarnd.demo import plant
 from tests.daemon.processes import forewarn, lines_in
 from tests.timelines import chain, model_of
 
+# On one worker, which learns the model once.
+pytestmark = pytest.mark.xdist_group("commands")
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
@@ -87,7 +90,7 @@ def test_check_reports_a_broker_that_is_not_there(tmp_path):
         closed.bind(("127.0.0.1", 0))
         source = f"{{kafka: {{brokers: '127.0.0.1:{closed.getsockname()[1]}', topics: a}}}}"
         (tmp_path / "forewarn.yaml").write_text(f"source: {source}\nhttp: {{enabled: false}}")
-        result = forewarn("check", tmp_path / "forewarn.yaml")
+        result = forewarn("check", tmp_path / "forewarn.yaml", fresh=True)
     assert (result.returncode, result.stderr) == (1, "")
     assert re.search(r"source +no +127.0.0.1", result.stdout)
 
@@ -113,7 +116,7 @@ def test_help_loads_none_of_the_heavy_libraries():
 
 
 def test_the_demo_shows_warnings_coming_true():
-    result = forewarn("demo", "--exit")
+    result = forewarn("demo", "--exit", fresh=True)
     hits, warnings = map(int, re.search(r"(\d+) of (\d+) warnings came true", result.stdout).groups())
     assert result.returncode == 0
     assert result.stdout.count("  firing  ") == warnings >= hits > warnings / 2

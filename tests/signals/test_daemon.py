@@ -28,7 +28,8 @@ def test_the_daemon_gives_the_lines_of_replay_across_a_restart(tmp_path, name):
     for part in (lines[:2_300], lines[2_300:]):
         with (tmp_path / name).open("a") as file:
             file.writelines(part)
-        assert forewarn("run", config).returncode == 0
+        # A new interpreter has its own hash seed, on which neither the snapshot nor the lines may depend.
+        assert forewarn("run", config, fresh=name == "in.csv").returncode == 0
     expected = forewarn("replay", tmp_path / name, "--model", tmp_path / "model.yaml").stdout
     for word in ("above", "below", "accelerating", "shifted", "stuck", "silent", "state 2"):
         assert word in expected, word
