@@ -72,9 +72,7 @@ def outages(seed: int) -> None:
                 faults = trial.random.sample(2 * [*moves, outage], 12)
                 suffer(trial, faults, rows=10_000)
                 lines = trial.check_all_is_as_without_faults()
-            print(
-                f"4 shards in a {place}, through {', '.join(each.__name__ for each in faults)}: {lines:,} lines are equal"
-            )
+            print(f"4 shards in a {place}: {lines:,} equal lines through", *(each.__name__ for each in faults))
 
 
 def timing(seed: int) -> None:
@@ -108,8 +106,8 @@ def timing(seed: int) -> None:
                     time.sleep(0.005)
                 copies.append(first.metric("snapshot_pause_seconds"))
             print(
-                f"{first.metric('entities'):,.0f} entities, {first.metric('open_alerts'):,.0f} open alerts: copying takes "
-                f"at most {1000 * max(copies):.0f} ms; the slowest /healthz over 5 checkpoints {1000 * max(answers):.0f} ms"
+                f"{first.metric('entities'):,.0f} entities, {first.metric('open_alerts'):,.0f} open alerts: "
+                f"copying takes up to {1000 * max(copies):.0f} ms, and /healthz up to {1000 * max(answers):.0f} ms"
             )
             first.kill()
         for _ in range(3):
