@@ -20,7 +20,7 @@ def standard_stream(seed: int, size: int = 2_000_000) -> Batch:
     """
     time = int(START.timestamp()) * 1_000_000 + np.arange(size, dtype=np.int64) * 1_000
     entity = _generator(seed, "entity").integers(ENTITIES, size=size, dtype=np.int64)
-    event = _generator(seed, "event").choice(EVENTS, size=size, p=_frequencies()).astype(np.int64)
+    event = _generator(seed, "event").choice(EVENTS, size=size, p=event_frequencies()).astype(np.int64)
     entities = [f"entity-{code:03}" for code in range(ENTITIES)]
     events = [f"event-{code:03}" for code in range(EVENTS)]
     return Batch(time, entity, event, entities, events)
@@ -28,13 +28,13 @@ def standard_stream(seed: int, size: int = 2_000_000) -> Batch:
 
 def draw_chains(seed: int, draw: Literal["uniform", "frequency"], count: int = 100) -> list[tuple[int, int, int]]:
     """Chains of three distinct event codes, drawn uniformly or in proportion to how often each event occurs."""
-    weights = {"uniform": None, "frequency": _frequencies()}[draw]
+    weights = {"uniform": None, "frequency": event_frequencies()}[draw]
     generator = _generator(seed, "chain")
     chains = (generator.choice(EVENTS, size=3, replace=False, p=weights).tolist() for _ in range(count))
     return [(first, second, third) for first, second, third in chains]
 
 
-def _frequencies() -> Floats:
+def event_frequencies() -> Floats:
     weights = 1 / np.arange(1, EVENTS + 1)
     frequencies: Floats = weights / weights.sum()
     return frequencies
