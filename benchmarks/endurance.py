@@ -10,6 +10,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
@@ -59,7 +60,7 @@ def busy_model(seed: int, span: int, **more: object) -> Model:
     return Model.parse({"patterns": patterns, **more})
 
 
-def polls(seed: int, active: int, turnover: int, size: int, interval: int) -> Iterator[Poll]:
+def polls(seed: int, active: int, turnover: int, size: int, interval: int, events: int = EVENTS) -> Iterator[Poll]:
     """Polls of `size` events, `interval` apart, on `active` entities. With each, `turnover` of them are replaced.
 
     A few new entities in each poll send a backlog, behind the clock.
@@ -72,7 +73,7 @@ def polls(seed: int, active: int, turnover: int, size: int, interval: int) -> It
         times[:behind], numbers[:behind] = start - 4 * LATENESS, -1 - first - np.arange(behind)
         numbers, entity = np.unique(numbers, return_inverse=True)
         readings = {"heat": random.normal(size=size), "flow": random.normal(size=size)}
-        event = random.choice(EVENTS, size, p=event_frequencies())
+        event = random.choice(EVENTS, size, p=event_frequencies()) % events
         batch = Batch(times, entity, event, [f"entity-{number:09}" for number in numbers.tolist()], NAMES, readings)
         yield Poll({"all": False}, Decoded(batch, np.arange(size), {}), {"all": size})
         start, first = start + size * interval, first + turnover
@@ -96,6 +97,7 @@ def snapshot(seed: int) -> None:
             f"alerts, {shard.engine.transitions.pairs:,} pairs, {sum(array.nbytes for array in arrays) / 1e6:.0f} MB "
             f"of arrays, {len(text) / 1e6:.1f} MB of JSON\n"
             f"  state()    {_milliseconds(shard.state)}\n"
+            f"  in a thread, it holds up the others for at most {_longest_stall(shard.state):.0f} ms (median)\n"
             f"  json.dumps {_milliseconds(partial(json.dumps, state, default=id))}\n"
             f"  restore    {_milliseconds(partial(Shard, model, LATENESS, MAX_AHEAD, state))}",
             flush=True,
@@ -109,6 +111,19 @@ def _milliseconds(work: Callable[[], object]) -> str:
         work()
         taken.append(1000 * (time.thread_time() - start))
     return f"median {statistics.median(taken):4.0f} ms of CPU, worst {max(taken):4.0f} ms"
+
+
+def _longest_stall(work: Callable[[], object]) -> float:
+    """In milliseconds of wall time, for a thread that sleeps a millisecond at a time."""
+    stalls = []
+    for _ in range(9):
+        wakings, worker = [time.perf_counter()], threading.Thread(target=work)
+        worker.start()
+        while worker.is_alive():
+            time.sleep(0.001)
+            wakings.append(time.perf_counter())
+        stalls.append(np.diff([*wakings, time.perf_counter()]).max())
+    return 1000 * float(statistics.median(stalls))
 
 
 def memory(seed: int) -> None:
@@ -215,13 +230,28 @@ def limits(_: int) -> None:
             folder = Path(temporary)
             for command, arguments in write_case(case, folder).items():
                 for cap in ("RLIMIT_DATA", "RLIMIT_AS"):
-                    print(f"{name:30}{command:7}{cap:12}{_capped(arguments, cap, folder)}", flush=True)
+                    status, alerts, said, seconds, peak = run_capped(arguments, folder, cap)
+                    named = re.search(r"limit of [^.]*", said)
+                    said = named[0] if named else said[-200:] * bool(status)
+                    print(
+                        f"{name:30}{command:7}{cap:12}exit {status}, {seconds:4.1f} s of CPU, "
+                        f"peak {peak / 1e6:4.0f} MB, {alerts} alerts; {said}",
+                        flush=True,
+                    )
 
 
-def _capped(arguments: list[str], cap: str, folder: Path) -> str:
+class Ending(NamedTuple):
+    status: int
+    alerts: int
+    said: str
+    cpu_seconds: float
+    peak_bytes: int
+
+
+def run_capped(arguments: list[str], folder: Path, cap: str = "RLIMIT_DATA") -> Ending:
     def set_limits() -> None:
         resource.setrlimit(getattr(resource, cap), (MEMORY_CAP, MEMORY_CAP))
-        resource.setrlimit(resource.RLIMIT_CPU, (60, 60))
+        resource.setrlimit(resource.RLIMIT_CPU, (120, 120))
 
     shutil.rmtree(folder / "state", ignore_errors=True)
     (alerts := folder / "alerts.jsonl").unlink(missing_ok=True)
@@ -230,12 +260,8 @@ def _capped(arguments: list[str], cap: str, folder: Path) -> str:
         process = subprocess.Popen(command, stdout=output, stderr=errors, preexec_fn=set_limits)
         _, status, usage = os.wait4(process.pid, 0)
         process.returncode = os.waitstatus_to_exitcode(status)
-    said = (folder / "errors").read_text()
-    named = re.search(r"limit of [^.]*", said)
-    return (
-        f"exit {process.returncode}, {usage.ru_utime + usage.ru_stime:4.1f} s of CPU, peak {usage.ru_maxrss / 1e3:4.0f} "
-        f"MB, {alerts.read_text().count('firing')} alerts; {named[0] if named else said[-200:] * bool(status)}"
-    )
+    opened, seconds = alerts.read_text().count("firing"), usage.ru_utime + usage.ru_stime
+    return Ending(process.returncode, opened, (folder / "errors").read_text(), seconds, 1024 * usage.ru_maxrss)
 
 
 if __name__ == "__main__":

@@ -18,6 +18,8 @@ from forewarn.observations.json_records import TOO_LARGE
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 50
+_BLOCK_BYTES = 4 * MAX_RECORD_BYTES
+_OPEN_QUOTE = Rejection("syntax", "a quote is not closed where a cell ends.")
 
 
 @dataclass(frozen=True)
@@ -53,7 +55,7 @@ def find_header(text: bytes, layout: Layout) -> Header:
 def decode_csv(body: bytes, header: Header, layout: Layout) -> Decoded:
     """Read the text below a header. A rejection's place is its line in `body`, from 0."""
     ends = np.flatnonzero(np.frombuffer(body, np.uint8) == ord("\n"))
-    if np.diff(ends, prepend=-1, append=len(body)).max() <= MAX_RECORD_BYTES:
+    if np.diff(ends, prepend=-1, append=len(body)).max() <= MAX_RECORD_BYTES + 1:
         decoded = _decode_together(body, len(ends) + (not body.endswith(b"\n")), header, layout)
         if decoded is not None:
             return decoded
@@ -78,8 +80,8 @@ def _decode_together(body: bytes, lines: int, header: Header, layout: Layout) ->
         return None
     try:
         table = pa.csv.read_csv(
-            pa.BufferReader(body),
-            pa.csv.ReadOptions(column_names=list(map(str, range(len(header.names)))), block_size=4 * MAX_RECORD_BYTES),
+            _source_of(body),
+            pa.csv.ReadOptions(column_names=list(map(str, range(len(header.names)))), block_size=_BLOCK_BYTES),
             pa.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
             pa.csv.ConvertOptions(
                 include_columns=wanted,
@@ -95,6 +97,16 @@ def _decode_together(body: bytes, lines: int, header: Header, layout: Layout) ->
     return _decode_cells(
         [None if place is None else table.column(str(place)) for place in header.columns], header, layout
     )
+
+
+def _source_of(body: bytes) -> pa.BufferReader:
+    # One of Arrow's threads may let go of its input late. If that is Python's memory and Python is already exiting, as
+    # after a quick refusal, the process aborts. A large input leaves the thread time enough.
+    if len(body) > _BLOCK_BYTES:
+        return pa.BufferReader(body)
+    copy = pa.BufferOutputStream()
+    copy.write(body)
+    return pa.BufferReader(copy.getvalue())
 
 
 def _decode_rows(rows: Iterator[tuple[int, list[str] | Rejection]], header: Header, layout: Layout) -> Decoded:
@@ -136,18 +148,20 @@ def _is_padded(header: Header) -> bool:
 
 def _rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str] | Rejection]]:
     reader, line = _reader(text, separator, strict=True), 0
-    try:
-        for row in reader:
-            yield line, row if sum(map(len, row)) + len(row) <= MAX_RECORD_BYTES else TOO_LARGE
-            line = reader.line_num
-    except csv.Error as error:
-        yield (
-            line,
-            TOO_LARGE if "limit" in str(error) else Rejection("syntax", "a quote is not closed where a cell ends."),
-        )
+    while True:
+        try:
+            row = next(reader)
+            yield line, row if sum(map(len, row)) + len(row) - 1 <= MAX_RECORD_BYTES else TOO_LARGE
+        except StopIteration:
+            return
+        except csv.Error as error:
+            yield line, TOO_LARGE if "limit" in str(error) else _OPEN_QUOTE
+        line = reader.line_num
 
 
 def _rows_of_line(line: bytes, separator: str) -> list[list[str] | Rejection]:
+    if len(line) > MAX_RECORD_BYTES:
+        return [TOO_LARGE]
     try:
         return [row for _, row in islice(_rows_of(line.decode(), separator), 2)]
     except UnicodeDecodeError:

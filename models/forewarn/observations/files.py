@@ -13,10 +13,11 @@ import pyarrow as pa
 
 from forewarn.errors import InputError
 from forewarn.observations.batch import Batch
+from forewarn.observations.bounded_lines import read_bounded_lines
 from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, decode_table, first_fault
 from forewarn.observations.csv_text import decode_csv, find_header
 from forewarn.observations.history import read_history
-from forewarn.observations.json_records import decode_json
+from forewarn.observations.json_records import TOO_LARGE, decode_json
 from forewarn.observations.spmf import decode_spmf
 
 _log = logging.getLogger(__name__)
@@ -59,14 +60,19 @@ def read_files(paths: Iterable[str | PathLike[str]], layout: Layout | None = Non
 def decode_file(path: Path, layout: Layout) -> tuple[Decoded, str]:
     """Also say whether places, which count from 1, are of a "line" or a "row"."""
     try:
-        content = path.read_bytes()
-        if content.startswith(GZIP_MAGIC):
-            content = gzip.decompress(content)
-        if content.startswith(PARQUET_MAGIC):
-            return _shifted(_decode_parquet(content, layout), 1), "row"
-        if ".spmf" in path.suffixes:
-            return decode_spmf(content), "line"
-        return _decode_text(content, layout), "line"
+        with path.open("rb") as raw:
+            file = gzip.GzipFile(fileobj=raw) if raw.peek().startswith(GZIP_MAGIC) else raw
+            start = file.peek(len(PARQUET_MAGIC))
+            if start.startswith(PARQUET_MAGIC):
+                return _shifted(_decode_parquet(file.read(), layout), 1), "row"
+            if ".spmf" in path.suffixes:
+                return decode_spmf(file.read()), "line"
+            check_is_utf8(start)
+            content, overlong = read_bounded_lines(file)
+        if 1 in overlong and not (_is_json_lines(start) and content.strip()):
+            raise InputError(f"line 1: {TOO_LARGE.message}")
+        decoded = _decode_text(content, layout)
+        return decoded._replace(rejections=decoded.rejections | dict.fromkeys(overlong, TOO_LARGE)), "line"
     except InputError as error:
         raise InputError(f"{path}: {error}") from None
     except UnicodeDecodeError:
@@ -81,13 +87,17 @@ def check_is_utf8(start: bytes) -> None:
             raise InputError(message)
 
 
+def _is_json_lines(content: bytes) -> bool:
+    start = _JSON_START.match(content)
+    if start and start[1] == b"[":
+        raise InputError("this is one JSON array. Save it as JSON Lines, with one object on each line.")
+    return bool(start)
+
+
 def _decode_text(content: bytes, layout: Layout) -> Decoded:
-    check_is_utf8(content)
     if not content or content.isspace():
         raise InputError("the file is empty.")
-    if start := _JSON_START.match(content):
-        if start[1] == b"[":
-            raise InputError("this is one JSON array. Save it as JSON Lines, with one object on each line.")
+    if _is_json_lines(content):
         lines = content.splitlines()
         filled = [number for number, line in enumerate(lines, 1) if line.strip()]
         return decode_json([lines[number - 1] for number in filled], layout).placed_at(np.array(filled))

@@ -11,8 +11,8 @@ import numpy as np
 from forewarn.arrays import Ints, State, grown, offsets, ranges
 from forewarn.durations import HOUR, NEVER
 from forewarn.hashtable import EMPTY, KEY, build_table, locate, rows_of
-from forewarn.jit import kernel
-from forewarn.limits import MAX_LIVE_PAIRS
+from forewarn.jit import kernel, kernel_apart
+from forewarn.limits import MAX_EVENT_NAMES, MAX_LIVE_PAIRS
 from forewarn.observations.batch import NO_EVENT
 from forewarn.observations.rows import ENTITY, EVENT, TIME, end_of_instant
 
@@ -54,6 +54,7 @@ class _Counts(NamedTuple):
     latest: Ints
     members: Ints
     totals: Ints
+    copies: Ints  # Scratch: by event code, its copies in an earlier and a later instant.
 
 
 class TransitionCounts:
@@ -65,6 +66,7 @@ class TransitionCounts:
         self._latest = np.zeros((0, 3), np.int64)
         self._members = np.zeros((0, 2), np.int64)
         self._totals = np.zeros(4, np.int64)
+        self._copies = np.zeros((2, MAX_EVENT_NAMES), np.int64)
 
     @property
     def pairs(self) -> int:
@@ -82,10 +84,11 @@ class TransitionCounts:
         """Count engine rows. No transition starts before its entity's time in `born`, or crosses `gap_until`."""
         self._latest = grown(self._latest, len(born))
         if self._totals[_MEMBERS_USED] + len(rows) > len(self._members):
-            self._pack_members(spare=len(rows))
+            self._latest, live, self._totals = self._packed()
+            self._members = grown(live, 2 * (len(live) + len(rows)) + len(self._latest) + 1024)
         done = 0
         while True:
-            counts = _Counts(self._pairs, self._latest, self._members, self._totals)
+            counts = _Counts(self._pairs, self._latest, self._members, self._totals, self._copies)
             done, spare = _count(counts, rows, done, born, gap_until, self._max_pairs)
             if not spare:
                 return
@@ -103,24 +106,19 @@ class TransitionCounts:
         self._latest[entities[entities < len(self._latest)]] = 0
 
     def state(self) -> State:
-        self._pack_members(spare=0)
-        return {
-            "pairs": rows_of(self._pairs),
-            "latest": self._latest.copy(),
-            "members": self._members[: self._totals[_MEMBERS_USED]].copy(),
-            "totals": self._totals.copy(),
-        }
+        latest, members, totals = self._packed()
+        return {"pairs": rows_of(self._pairs), "latest": latest, "members": members, "totals": totals}
 
     def restore(self, state: State) -> None:
         self._pairs = build_table(state["pairs"], 256)
         self._latest, self._members, self._totals = (state[name].copy() for name in ("latest", "members", "totals"))
 
-    def _pack_members(self, spare: int) -> None:
-        sizes = self._latest[:, _SIZE]
-        live = self._members[ranges(self._latest[:, _START], sizes)]
-        self._members = grown(live, 2 * (len(live) + spare) + len(sizes) + 1024)
-        self._latest[:, _START] = offsets(sizes)[:-1]
-        self._totals[_MEMBERS_USED] = len(live)
+    def _packed(self) -> tuple[Ints, Ints, Ints]:
+        """Copies of the latest instants, their members and the totals, without the members of earlier instants."""
+        latest, totals = self._latest.copy(), self._totals.copy()
+        members = self._members.take(ranges(latest[:, _START], latest[:, _SIZE]), axis=0)
+        latest[:, _START], totals[_MEMBERS_USED] = offsets(latest[:, _SIZE])[:-1], len(members)
+        return latest, members, totals
 
 
 @kernel
@@ -143,7 +141,11 @@ def _count(counts: _Counts, rows: Ints, start: int, born: Ints, gap_until: int, 
                 if 2 * (totals[_PAIRS] + spare) > len(counts.pairs):
                     return start, spare
                 delay = time - latest[entity, _AT]
-                for before in range(latest[entity, _START], latest[entity, _START] + latest[entity, _SIZE]):
+                stop = latest[entity, _START] + latest[entity, _SIZE]
+                for before in range(latest[entity, _START], stop):
+                    if totals[_PAIRS] >= max_pairs and (stop - before) * (last - first) > len(counts.pairs):
+                        _add_known_pairs(counts, members[before:stop], members[first:last], time, delay)
+                        break
                     for after in range(first, last):
                         key = members[before, 0] << 16 | members[after, 0]
                         _add(counts, key, members[before, 1] * members[after, 1], time, delay, max_pairs)
@@ -151,6 +153,30 @@ def _count(counts: _Counts, rows: Ints, start: int, born: Ints, gap_until: int, 
             totals[_MEMBERS_USED] = last
         start = end
     return start, 0
+
+
+@kernel_apart
+def _add_known_pairs(counts: _Counts, earlier: Ints, later: Ints, time: int, delay: int) -> None:
+    """At the cap, two huge instants cost one walk through the table, and not the product of their sizes."""
+    copies = counts.copies
+    unknown = _spread(earlier, copies[0]) * _spread(later, copies[1])
+    for pair in range(len(counts.pairs)):
+        key = counts.pairs[pair, KEY]
+        both = 0 if key == EMPTY else copies[0, key >> 16] * copies[1, key & 0xFFFF]
+        if both:
+            _add(counts, key, both, time, delay, 0)
+            unknown -= both
+    counts.totals[_UNCOUNTED] += unknown
+
+
+@kernel
+def _spread(members: Ints, copies: Ints) -> int:
+    """Set each event's copies in an instant, and return their total."""
+    copies[:], total = 0, 0
+    for member in range(len(members)):
+        copies[members[member, 0]] += members[member, 1]
+        total += members[member, 1]
+    return total
 
 
 @kernel
