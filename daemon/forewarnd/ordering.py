@@ -12,6 +12,7 @@ import numpy as np
 
 from forewarn.arrays import Ints, State
 from forewarn.durations import FOREVER, NEVER, SECOND
+from forewarn.names import packed, unpacked
 from forewarn.observations.batch import Batch
 
 # Progress is the lower quartile of this many records, so that neither a fast device nor a slow one decides it.
@@ -87,19 +88,22 @@ class Ordering:
         return {partition for partition, reached in unread.items() if reached > slowest + self._lateness}
 
     def state(self) -> State:
-        behind = {entity: newest for entity, (newest, _) in self._behind.items()}
         return {
             "now": self.now,
             "newest": self.newest,
             "progress": list(self._progress.items()),
             "idle_for": self._idle_for,
-            "behind": list(behind.items()),
+            "behind_names": packed(self._behind),
+            "behind_times": np.array([newest for newest, _ in self._behind.values()], np.int64),
         }
 
     def restore(self, state: State) -> None:
         self.now, self.newest, self._idle_for = state["now"], state["newest"], state["idle_for"]
         self._progress = dict(state["progress"])
-        self._behind = {entity: (newest, _JUST_NOW) for entity, newest in state["behind"]}
+        behind = state.get("behind", ())  # As an older snapshot has them.
+        if "behind_names" in state:
+            behind = zip(unpacked(state["behind_names"]), state["behind_times"].tolist(), strict=True)
+        self._behind = {entity: (newest, _JUST_NOW) for entity, newest in behind}
 
     def _unread(self, caught_up: Mapping[str, bool]) -> dict[str, int]:
         return {partition: self._progress.get(partition, NEVER) for partition, done in caught_up.items() if not done}

@@ -39,6 +39,12 @@ def offsets(sizes: Ints) -> Ints:
     return np.concatenate(([0], np.cumsum(sizes, dtype=np.int64)))
 
 
+def renumbered(codes: Ints) -> tuple[Ints, Ints]:
+    """The distinct ones among small codes, in order, and each code's place among them. It needs no sort."""
+    is_used = np.bincount(codes.ravel()) > 0
+    return np.flatnonzero(is_used), (np.cumsum(is_used) - 1).take(codes)
+
+
 def widened(rows: Ints, width: int) -> Ints:
     """A copy cut, or padded with zeros, to `width` columns."""
     return np.pad(rows[:, :width], ((0, 0), (0, max(width - rows.shape[1], 0))))

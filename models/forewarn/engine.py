@@ -17,7 +17,7 @@ from forewarn.derivation import Derivation
 from forewarn.durations import NEVER
 from forewarn.entities import Entities
 from forewarn.limits import MAX_EVENT_NAMES
-from forewarn.names import NO_ROOM, Names
+from forewarn.names import NO_ROOM, Names, packed, unpacked
 from forewarn.observations.batch import NO_EVENT, Batch
 from forewarn.observations.rows import EVENT, READINGS, TIME, order_ties, rank_events, rows_of_batch, select_readings
 from forewarn.patterns.alerts import Alerts
@@ -125,13 +125,16 @@ class Engine:
         return self._outcome(self.alerts.openings(), np.empty((0, self.plan.match_width), np.int64), self._no_events)
 
     def state(self) -> State:
-        """Everything that `restore` needs, sharing no memory with the engine."""
+        """Everything that `restore` needs, sharing no memory with the engine.
+
+        It only reads, and mostly without the GIL, so another thread may take it while nothing changes the engine.
+        """
         return {
             "now": self.now,
             "entities": self.entities.state(),
-            "events": self.events.by_code.copy(),
+            "events": packed(self.events.by_code),
             "waiting": self.waiting.rows(),
-            "readings": self._readings,
+            "readings": list(self._readings),
             "signals": self.signals and self.signals.state(),
             "transitions": self.transitions.state(),
             "derivation": self.derivation.state(),
@@ -145,7 +148,7 @@ class Engine:
         engine = cls(model, with_statistics)
         engine.now = state["now"]
         engine.entities.restore(state["entities"])
-        engine.events.restore(state["events"])
+        engine.events.restore(unpacked(state["events"]))
         engine._know_new_events()
         engine.waiting.add(select_readings(state["waiting"], READINGS, state["readings"], engine._readings))
         if engine.signals and state.get("signals"):

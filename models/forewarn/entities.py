@@ -8,7 +8,7 @@ from forewarn.agenda import Clock
 from forewarn.arrays import Ints, State, grown
 from forewarn.durations import FOREVER, NEVER
 from forewarn.limits import MAX_ENTITIES
-from forewarn.names import NO_ROOM, Names
+from forewarn.names import NO_ROOM, Names, packed, unpacked
 from forewarn.observations.rows import ENTITY, TIME
 
 _TIMES = ("born", "last_seen", "decided", "newest")
@@ -83,10 +83,10 @@ class Entities:
     def state(self) -> State:
         times = {times: getattr(self, times)[: len(self.names.by_code)].copy() for times in _TIMES}
         record = {"first_observation": self.first_observation, "gap_until": self.gap_until}
-        return {"names": self.names.by_code.copy(), **record, **times}
+        return {"names": packed(self.names.by_code), **record, **times}
 
     def restore(self, state: State) -> None:
-        self.names.restore(state["names"])
+        self.names.restore(unpacked(state["names"]))
         self.first_observation, self.gap_until = state["first_observation"], state.get("gap_until", NEVER)
         for times in _TIMES:
             setattr(self, times, state[times].copy())

@@ -1,14 +1,35 @@
 """Names to the codes that the engine's arrays use."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from itertools import repeat
 from typing import Final
 
 import numpy as np
+from numpy.typing import NDArray
 
 from forewarn.arrays import Ints
 
 NO_ROOM: Final = -2
+
+# It stands for the byte 0xFF, which UTF-8 never has.
+_END_OF_NAME = "\udcff"
+
+
+def packed(names: Collection[str]) -> NDArray[np.uint8]:
+    """Names as one array, because writing a long list as JSON would hold up every thread.
+
+    >>> unpacked(packed(["pompe à eau", "", "a\\0b"]))
+    ['pompe à eau', '', 'a\\x00b']
+    """
+    text = _END_OF_NAME.join(names) + _END_OF_NAME * bool(names)
+    return np.frombuffer(text.encode(errors="surrogateescape"), np.uint8)
+
+
+def unpacked(saved: NDArray[np.uint8] | list[str]) -> list[str]:
+    """An older snapshot has a list."""
+    if isinstance(saved, list):
+        return saved
+    return saved.tobytes().decode(errors="surrogateescape").split(_END_OF_NAME)[:-1]
 
 
 class Names:

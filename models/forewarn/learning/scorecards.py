@@ -1,7 +1,7 @@
 """How the warnings have done so far, for each target and each pattern, and whether that is changing for the worse."""
 
 from collections import defaultdict
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -77,13 +77,14 @@ class Scorecards:
     def state(self) -> State:
         # As pairs, because a user's name must not be taken for a key of the snapshot's own.
         cards = {"targets": self.targets, "patterns": self.patterns}
-        return {kind: [(name, asdict(card)) for name, card in own.items()] for kind, own in cards.items()} | {
-            "outcomes": self.outcomes.state()
-        }
+        return {
+            kind: [(name, vars(card) | {"notices": card.notices.copy()}) for name, card in own.items()]
+            for kind, own in cards.items()
+        } | {"outcomes": self.outcomes.state()}
 
     def restore(self, state: State) -> None:
-        self.targets.update((name, Card(**card)) for name, card in state["targets"])
-        self.patterns.update((name, Card(**card)) for name, card in state["patterns"])
+        for own, saved in ((self.targets, state["targets"]), (self.patterns, state["patterns"])):
+            own.update((name, Card(**card | {"notices": card["notices"].copy()})) for name, card in saved)
         self.outcomes.restore(state["outcomes"])
 
 

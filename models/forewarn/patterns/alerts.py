@@ -12,7 +12,7 @@ from typing import Final, NamedTuple
 import numpy as np
 
 from forewarn.agenda import Agenda, Clock
-from forewarn.arrays import Bools, Ints, State, widened
+from forewarn.arrays import Bools, Ints, State, renumbered, widened
 from forewarn.durations import FOREVER
 from forewarn.hashtable import EMPTY, KEY, build_table, locate
 from forewarn.jit import kernel
@@ -137,8 +137,7 @@ class Alerts:
     def state(self) -> State:
         alerts = self._open()
         rule_columns = [OPENING, latest_column(alerts)]
-        rules, places = np.unique(alerts[:, rule_columns], return_inverse=True)
-        alerts[:, rule_columns] = places.reshape(-1, 2)
+        rules, alerts[:, rule_columns] = renumbered(alerts[:, rule_columns])
         return {"open": alerts, "labels": [self.labels[rule]._asdict() for rule in rules]}
 
     def restore(self, state: State, now: int) -> None:
@@ -174,7 +173,7 @@ class Alerts:
 
     def _set_timers(self, alerts: Ints) -> None:
         alerts = alerts[alerts[:, END] < FOREVER]
-        rules, rule_of = np.unique(alerts[:, OPENING], return_inverse=True)
+        rules, rule_of = renumbered(alerts[:, OPENING])
         subjects = np.array([self._subjects[self.labels[rule].subject] for rule in rules.tolist()], np.int64)
         self._timers.add(np.stack([alerts[:, END], alerts[:, ENTITY], subjects[rule_of], alerts[:, OPENED]], axis=1))
 

@@ -8,7 +8,7 @@ not interleave, and the size of a step changes nothing.
 import numpy as np
 
 from forewarn.agenda import Agenda, Clock
-from forewarn.arrays import Bools, Ints, State, places_in, widened
+from forewarn.arrays import Bools, Ints, State, places_in, renumbered, widened
 from forewarn.durations import NEVER
 from forewarn.entities import Entities
 from forewarn.observations.rows import ENTITY, TIME, select_readings
@@ -83,7 +83,7 @@ class Recogniser:
 
     def state(self) -> State:
         waiting = self._waiting.rows()
-        rules, waiting[:, RULE] = np.unique(waiting[:, RULE], return_inverse=True)
+        rules, waiting[:, RULE] = renumbered(waiting[:, RULE])
         return {
             "tracks": self._tracks.state(self._entities.decided),
             "symbols": self._plan.symbol_meanings(),
@@ -91,7 +91,7 @@ class Recogniser:
             "kept": self._tracks.retention[:, [KEPT_FOR, KEPT_IN_RUN]],
             "waits": [self._plan.occurrence_meaning(pattern) for pattern in self._plan.patterns if pattern.wait],
             "tracked_from": self._tracked_from.copy(),
-            "readings": self._plan.readings,
+            "readings": list(self._plan.readings),
             "waiting": waiting,
             "waiting_patterns": [self._plan.occurrence_meaning(self._plan.patterns[rule]) for rule in rules],
         }

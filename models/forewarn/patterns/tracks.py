@@ -10,9 +10,9 @@ from typing import Final, NamedTuple
 
 import numpy as np
 
-from forewarn.arrays import Bools, Ints, State, aligned_zeros, offsets, ranges
+from forewarn.arrays import Bools, Ints, State, aligned_zeros
 from forewarn.durations import FOREVER, NEVER
-from forewarn.hashtable import EMPTY, KEY, build_table, home, locate, rows_of
+from forewarn.hashtable import EMPTY, KEY, build_table, home, locate
 from forewarn.jit import AHEAD, kernel, prefetch
 from forewarn.moments import Moments
 from forewarn.observations.rows import READINGS, TIME
@@ -36,6 +36,7 @@ ENTRY_ROW: Final = 1
 ENTRY_MARK: Final = 2
 
 _LEAST_ROOM: Final = 4
+_TRACKS_AT_ONCE = 1 << 14
 
 
 class Tracks(NamedTuple):
@@ -46,16 +47,16 @@ class Tracks(NamedTuple):
 
     @classmethod
     def of(cls, state: State, retention: Ints) -> "Tracks":
-        """Lay tracks out afresh, with room to double."""
-        sizes, events = state["sizes"], state["events"]
-        starts = offsets((sizes // 2 + 1) * _LEAST_ROOM)
-        keys = state["entities"] << 32 | state["symbols"]
+        """Lay tracks out afresh, with room to grow."""
+        sizes, events = state["sizes"], np.ascontiguousarray(state["events"])
         # Rare events come and go. While it is cheap, leave room for their tracks to stay.
-        spare = len(keys) + min(3 * len(keys), 200_000) + 1024
-        table = build_table(np.stack([keys, starts[:-1], starts[:-1] + sizes, starts[1:]], axis=1), spare)
-        arena = aligned_zeros(4 * starts[-1] + _LEAST_ROOM * len(table), events.shape[1])
-        arena[ranges(starts[:-1], sizes)] = events
-        return cls(table, arena, np.array([len(keys), starts[-1]]), retention)
+        spare = max(min(4 * len(sizes), 400_000), len(sizes) // 2) + 1024
+        table = build_table(np.empty((0, _LIMIT + 1), np.int64), len(sizes) + spare)
+        most_rows = _LEAST_ROOM * (len(events) // 2 + len(sizes))
+        arena = aligned_zeros(2 * most_rows + _LEAST_ROOM * len(table), events.shape[1])
+        tracks = cls(table, arena, np.zeros(2, np.int64), retention)
+        _lay_out(tracks, state["entities"] << 32 | state["symbols"], sizes, events)
+        return tracks
 
     @classmethod
     def empty(cls, retention: Ints, readings: int) -> "Tracks":
@@ -64,17 +65,13 @@ class Tracks(NamedTuple):
 
     def state(self, decided: Ints) -> State:
         """What is still needed of each track."""
-        tracks = rows_of(self.table)
-        _trim_all(self, tracks, decided)
-        tracks = tracks.compress(tracks[:, TAIL] > tracks[:, HEAD], axis=0)
-        sizes = tracks[:, TAIL] - tracks[:, HEAD]
-        events = self.arena.take(ranges(tracks[:, HEAD], sizes), axis=0)
-        return {
-            "entities": tracks[:, KEY] >> 32,
-            "symbols": tracks[:, KEY] & 0xFFFFFFFF,
-            "sizes": sizes,
-            "events": events,
-        }
+        # Room that is never written to takes no memory.
+        columns = np.empty((3, self.usage[_TRACKS] + 1), np.int64)
+        events = np.empty((self.usage[_ROWS], self.arena.shape[1]), np.int64)
+        block = np.empty((_TRACKS_AT_ONCE, _LIMIT), np.int64)
+        count, rows = _gather(self, decided, block, columns, events)
+        entities, symbols, sizes = columns[:, :count]
+        return {"entities": entities, "symbols": symbols, "sizes": sizes, "events": events[:rows]}
 
     def with_entries(self, entries: Ints, rows: Ints, decided: Ints) -> "Tracks":
         """Add events, each later than its entity's `decided`. Returns new tracks if these had no room."""
@@ -85,6 +82,8 @@ class Tracks(NamedTuple):
 
 
 def select_tracks(state: State, kept: Bools) -> State:
+    if kept.all():
+        return state.copy()
     events = state["events"].compress(np.repeat(kept, state["sizes"]), axis=0)
     return {name: state[name][kept] for name in ("entities", "symbols", "sizes")} | {"events": events}
 
@@ -169,10 +168,48 @@ def _first_needed(tracks: Tracks, key: int, head: int, tail: int, decided: Ints)
 
 
 @kernel
-def _trim_all(tracks: Tracks, table: Ints, decided: Ints) -> None:
-    for track in range(len(table)):
-        prefetch(tracks.arena, table[min(track + AHEAD, len(table) - 1), HEAD])
-        table[track, HEAD] = _first_needed(tracks, table[track, KEY], table[track, HEAD], table[track, TAIL], decided)
+def _gather(tracks: Tracks, decided: Ints, block: Ints, columns: Ints, events: Ints) -> tuple[int, int]:
+    """Write out the entity, symbol and size of each track that is needed, and its events. Return how many of each."""
+    table, arena, count, rows = tracks.table, tracks.arena, 0, 0
+    for start in range(0, len(table), len(block)):
+        # Listing a block first needs no unpredictable branch, and tells which events to prefetch.
+        used = 0
+        for track in range(start, min(start + len(block), len(table))):
+            for column in range(_LIMIT):
+                block[used, column] = table[track, column]
+            used += table[track, KEY] != EMPTY
+        for track in range(used):
+            prefetch(arena, block[min(track + 2 * AHEAD, used - 1), HEAD])
+            key, tail = block[track, KEY], block[track, TAIL]
+            head = _first_needed(tracks, key, block[track, HEAD], tail, decided)
+            columns[0, count], columns[1, count], columns[2, count] = key >> 32, key & 0xFFFFFFFF, tail - head
+            count += tail > head
+            _copy_events(arena, head, tail - head, events, rows)
+            rows += tail - head
+    return count, rows
+
+
+@kernel
+def _lay_out(tracks: Tracks, keys: Ints, sizes: Ints, events: Ints) -> None:
+    table, head, source = tracks.table, 0, 0
+    for place in range(len(keys)):
+        prefetch(table, home(table, keys[min(place + AHEAD, len(keys) - 1)]))
+        track, size = locate(table, keys[place]), sizes[place]
+        limit = head + (size // 2 + 1) * _LEAST_ROOM
+        table[track, KEY], table[track, HEAD] = keys[place], head
+        table[track, TAIL], table[track, _LIMIT] = head + size, limit
+        _copy_events(events, source, size, tracks.arena, head)
+        head, source = limit, source + size
+    tracks.usage[_TRACKS], tracks.usage[_ROWS] = len(keys), head
+
+
+@kernel
+def _copy_events(source: Ints, first: int, count: int, destination: Ints, to: int) -> None:
+    for offset in range(count):
+        destination[to + offset, TIME] = source[first + offset, TIME]
+        destination[to + offset, MARK] = source[first + offset, MARK]
+        for column in range(VALUES, source.shape[1]):
+            destination[to + offset, column] = source[first + offset, column]
 
 
 @kernel
@@ -207,8 +244,6 @@ def _make_room(tracks: Tracks, track: int, key: int, decided: Ints) -> bool:
         usage[_ROWS] += room
         usage[_TRACKS] += table[track, KEY] == EMPTY
         table[track, KEY], table[track, HEAD], table[track, _LIMIT] = key, head, head + room
-    for offset in range(tail - first):
-        for column in range(arena.shape[1]):
-            arena[head + offset, column] = arena[first + offset, column]
+    _copy_events(arena, first, tail - first, arena, head)
     table[track, TAIL] = head + tail - first
     return True

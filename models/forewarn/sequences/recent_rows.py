@@ -46,7 +46,7 @@ class RecentRows:
         return self._columns[:, self._place_after(after) : self._place_after(until)].T
 
     def state(self) -> State:
-        rows = self.between(NEVER, FOREVER).copy()
+        rows = self.between(NEVER, FOREVER).copy(order="F")
         return {"rows": rows, "dropped_until": self.dropped_until, "first_time": self._first_time}
 
     def restore(self, state: State) -> None:

@@ -56,7 +56,7 @@ class Scorer:
         self.start_afresh(entities)
 
     def state(self) -> State:
-        return {"recogniser": self.recogniser.state(), "meanings": self._meanings, "flags": self._flags.copy()}
+        return {"recogniser": self.recogniser.state(), "meanings": self._meanings.copy(), "flags": self._flags.copy()}
 
     def restore(self, state: State, now: int) -> None:
         self.recogniser.restore(state["recogniser"], now)

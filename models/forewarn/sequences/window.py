@@ -83,7 +83,7 @@ class Window:
             "rows": self._rows.state(),
             "end": self.end,
             "unstepped": self._unstepped,
-            "emergences": self.emergences.copy(),
+            "emergences": list(map(_copy_of, self.emergences)),
             "emerged": self.emerged,
         }
 
@@ -174,6 +174,11 @@ class Window:
                 self.emerged += 1
                 new.append(emergence)
         return new
+
+
+def _copy_of(emergence: State) -> State:
+    lists = {key: emergence[key].copy() for key in ("events", "entities")}
+    return emergence | lists | {"pattern": list(map(list, emergence["pattern"]))}
 
 
 def shown(emergence: State) -> State:

@@ -28,6 +28,7 @@ class Signals:
         self.lacking = np.ones(len(signals), np.bool_)  # By signal: whether it has started afresh.
         self._signals, self._program = signals, Program.of(signals, readings)
         self._shifts = [(place, signal.shift.size) for place, signal in enumerate(signals) if signal.shift]
+        self._rows_used = 0
         self._has_timers = any(signal.timer for signal in signals)
         made = np.empty((_EVENTS_AT_ONCE + EVENTS_OF_AN_INSTANT * len(signals), READINGS + carried + 1), np.int64)
         memory, due = np.empty((0, self._program.layout[-1, MEMORY])), np.empty(0, np.int64)
@@ -56,19 +57,19 @@ class Signals:
         self._bench.memory[known], self._bench.due[known] = np.nan, FOREVER
 
     def state(self) -> State:
-        entities = np.flatnonzero(~np.isnan(self._bench.memory).all(axis=1))
         return {
             "signals": [signal.meaning + signal.events[-1] for signal in self._signals],
             "starts": self._program.layout[:, MEMORY].copy(),
-            "entities": entities,
-            "memory": self._bench.memory[entities],
+            "entities": np.arange(self._rows_used),
+            "memory": self._bench.memory[: self._rows_used].copy(),
         }
 
     def restore(self, state: State) -> None:
         """A signal that is new, or has changed in any way, starts afresh."""
         starts, saved, entities = self._program.layout[:, MEMORY], state["starts"], state["entities"]
         places = places_in(state["signals"], [signal.meaning + signal.events[-1] for signal in self._signals])
-        memory = np.full((entities.max(initial=-1) + 1, starts[-1]), np.nan)
+        self._rows_used = int(entities.max(initial=-1)) + 1
+        memory = np.full((self._rows_used, starts[-1]), np.nan)
         for old, new in enumerate(places.tolist()):
             if new >= 0:
                 self.lacking[new] = False
@@ -85,7 +86,8 @@ class Signals:
         self._bench.due[:], self.next_due, self.lacking[:] = NEVER, NEVER, False
 
     def _make_room(self, entities: Ints) -> None:
-        if (count := int(entities.max(initial=-1)) + 1) > len(self._bench.due):
+        self._rows_used = count = max(self._rows_used, int(entities.max(initial=-1)) + 1)
+        if count > len(self._bench.due):
             memory, due = grown(self._bench.memory, count, np.nan), grown(self._bench.due, count, FOREVER)
             self._bench = self._bench._replace(memory=memory, due=due)
 
