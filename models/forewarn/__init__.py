@@ -3,6 +3,7 @@
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from forewarn.address_space import spare_address_space
 from forewarn.errors import InputError
 
 if TYPE_CHECKING:
@@ -33,6 +34,8 @@ __all__ = [
     "replay",
     "watch_runs",
 ]
+
+spare_address_space()
 
 _HOMES = {
     "Model": "patterns.model",
