@@ -12,7 +12,7 @@ from forewarn.engine import Engine
 from forewarn.learning.scorecards import Scorecards
 from forewarn.limits import OVER_LIMIT
 from forewarn.observations.batch import Batch
-from forewarn.observations.columns import Rejection
+from forewarn.observations.cells import Rejection
 from forewarn.observations.rows import ENTITY
 from forewarn.patterns.lines import Line, Outcome
 from forewarn.patterns.model import WHOLE_PLANT, Model

@@ -3,11 +3,15 @@
 from forewarn.durations import SECOND, describe_duration
 from forewarn.patterns.lines import Line
 
+# By this annotation, an alert that comes back through Alertmanager is known as one of ours.
+GENERATOR = "generator", "forewarn"
+
 
 def annotations_of(line: Line) -> dict[str, str]:
     """All that may differ between two alerts for the same thing, and so must not be a label."""
     evidence = ", then ".join(f"{step['event']} at {_moment(step['time'])}" for step in line["evidence"])
     told = {"summary": _summary(line), "pattern": line["pattern"], "evidence": evidence, "id": line["id"]}
+    told[GENERATOR[0]] = GENERATOR[1]
     if "probability" in line:
         told["probability"] = f"{line['probability']:.2f}"
     if line["status"] != "firing":

@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 
 from forewarn.arrays import State
 from forewarn.limits import MAX_RECORD_BYTES
-from forewarn.observations.columns import Rejection
+from forewarn.observations.cells import Rejection
 from forewarnd.sinks.base import Sink
 from forewarnd.store.disk import Disk
 from forewarnd.store.storage import Storage

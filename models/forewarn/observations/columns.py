@@ -15,6 +15,7 @@ from forewarn.arrays import Floats, Ints
 from forewarn.errors import InputError, listed, quoted
 from forewarn.limits import MAX_FOUND_READINGS, MAX_NAME_BYTES
 from forewarn.observations.batch import NO_EVENT, Batch
+from forewarn.observations.cells import Rejection
 from forewarn.observations.times import parse_times
 from forewarn.threads import on_all_cores
 
@@ -75,13 +76,6 @@ class Layout:
                     f"Name the {part} column with --{part}, or under `fields` in a configuration."
                 )
         return places
-
-
-class Rejection(NamedTuple):
-    """Why a row was not taken: `reason` is one of a few words, for counting; `message` is for a person."""
-
-    reason: str
-    message: str
 
 
 class Decoded(NamedTuple):

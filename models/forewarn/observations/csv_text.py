@@ -13,8 +13,8 @@ import pyarrow.csv
 
 from forewarn.limits import MAX_RECORD_BYTES
 from forewarn.observations.batch import NO_EVENT
-from forewarn.observations.columns import Decoded, Layout, Rejection, decode_columns
-from forewarn.observations.json_records import TOO_LARGE
+from forewarn.observations.cells import TOO_LARGE, Rejection
+from forewarn.observations.columns import Decoded, Layout, decode_columns
 
 _SEPARATORS = ",;\t|"
 _LINES_ABOVE_HEADER = 50

@@ -15,10 +15,11 @@ from forewarn.errors import InputError
 from forewarn.folder import Folder, LocalFolder
 from forewarn.observations.batch import Batch
 from forewarn.observations.bounded_lines import read_bounded_lines
+from forewarn.observations.cells import TOO_LARGE
 from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, decode_table, first_fault
 from forewarn.observations.csv_text import decode_csv, find_header
 from forewarn.observations.history import read_history
-from forewarn.observations.json_records import TOO_LARGE, decode_json
+from forewarn.observations.json_records import decode_json
 from forewarn.observations.spmf import decode_spmf
 
 _log = logging.getLogger(__name__)

@@ -19,14 +19,13 @@ import pyarrow.json
 from forewarn.errors import listed, quoted
 from forewarn.limits import MAX_RECORD_BYTES
 from forewarn.observations.batch import NO_EVENT
-from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, Rejection, decode_columns
+from forewarn.observations.cells import TOO_LARGE, Rejection
+from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, decode_columns
 
 _RECORDS_AT_ONCE = 65_536
 _SPARSE_KEYS = 64
 _SPARSENESS = 4
 _KEY_OF_A_NUMBER = re.compile(rb'[{,]\s*+("(?:[^"\\\0-\x1f]++|\\["\\/]|\\u[0-9a-fA-F]{4})*+")\s*+:\s*+-?[0-9]')
-
-TOO_LARGE = Rejection("limit", "the record is larger than the limit of 1 MiB.")
 
 
 class _Number(str):
