@@ -2,151 +2,200 @@
 
 import csv
 import io
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
-from itertools import islice
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from functools import partial
+from itertools import islice, pairwise
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 import pyarrow.csv
 
 from forewarn.limits import MAX_RECORD_BYTES
 from forewarn.observations.batch import NO_EVENT
-from forewarn.observations.cells import TOO_LARGE, Rejection
-from forewarn.observations.columns import Decoded, Layout, decode_columns
+from forewarn.observations.cells import TOO_LARGE, Cells, Rejection, merged
+from forewarn.observations.decoded import Decoded
+from forewarn.observations.layout import Layout
+from forewarn.observations.mapping import Beside, decode_cells
+from forewarn.observations.records import Records
+from forewarn.threads import on_all_cores
 
-_SEPARATORS = ",;\t|"
-_LINES_ABOVE_HEADER = 50
-_BLOCK_BYTES = 4 * MAX_RECORD_BYTES
+SEPARATORS = ",;\t|"
+
+_LINES_ABOVE_HEADER = 100
+_BYTES_IN_A_PIECE = 2 * MAX_RECORD_BYTES
 _OPEN_QUOTE = Rejection("syntax", "a quote is not closed where a cell ends.")
+_NAMES = pa.dictionary(pa.int32(), pa.string())
+
+_Row = list[str] | Rejection
 
 
 @dataclass(frozen=True)
 class Header:
-    """`columns` holds the place of each field of the layout. `size` and `lines` include what is above the header."""
+    """`size` and `lines` include what is above the header."""
 
     names: list[str]
     separator: str
-    columns: list[int | None]
     size: int
     lines: int
 
+    @property
+    def is_padded(self) -> bool:
+        """A header typed as `time, entity, event` says that the spaces around cells are not part of the names."""
+        return len(self.names) > 1 and all(name.startswith(" ") for name in self.names[1:])
 
-def find_header(text: bytes, layout: Layout) -> Header:
-    """The header is the first line with the most of the layout's fields in it, and that also settles the separator."""
-    wanted, size = {field.casefold() for field in layout.fields[:3]}, 0
-    candidates = [Header([], ",", [], 0, 0)]
+
+def possible_headers(text: bytes) -> Iterator[Header]:
+    """Each of the first lines, under each separator."""
+    size = 0
     for number, line in enumerate(text[: 2 * MAX_RECORD_BYTES].splitlines(keepends=True)[:_LINES_ABOVE_HEADER], 1):
         size += len(line)
-        for separator in _SEPARATORS:
-            names: list[str] = next(_reader(line.decode("utf-8-sig", "replace"), separator, strict=False), [])
-            candidates.append(Header(names, separator, [], size, number))
+        for separator in SEPARATORS:
+            yield Header(next(_reader(line.decode("utf-8-sig", "replace"), separator, strict=False), []), separator, size, number)
+
+
+def find_header(text: bytes, layout: Layout) -> Header:
+    """The header is the first line with the most of the layout's columns in it, which also settles the separator."""
+    wanted = {column.strip().casefold() for column in layout.text_columns}
 
     def fit(header: Header) -> tuple[int, int]:
         named = len(wanted & {name.strip().casefold() for name in header.names})
-        # With none of them, the fullest line makes the most helpful message.
-        return named, 0 if named else sum(map(bool, header.names))
+        # A title such as `Time,2026-04-03` has fewer cells. With no name, the fullest line makes the best message.
+        return named, sum(name.strip() != "" for name in header.names)
 
-    header = max(candidates, key=fit)
-    return replace(header, columns=layout.find_columns(header.names))
-
-
-def decode_csv(body: bytes, header: Header, layout: Layout) -> Decoded:
-    """Read the text below a header. A rejection's place is its line in `body`, from 0."""
-    ends = np.flatnonzero(np.frombuffer(body, np.uint8) == ord("\n"))
-    if np.diff(ends, prepend=-1, append=len(body)).max() <= MAX_RECORD_BYTES + 1:
-        decoded = _decode_together(body, len(ends) + (not body.endswith(b"\n")), header, layout)
-        if decoded is not None:
-            return decoded
-    return _decode_rows(_rows_of(body.decode(), header.separator), header, layout)
+    header = max(possible_headers(text), key=fit, default=Header([], ",", 0, 0))
+    layout.under(header.names)
+    return header
 
 
-def decode_csv_lines(lines: Sequence[bytes], header: Header, layout: Layout) -> Decoded:
+def decode_csv(text: bytes, header: Header, layout: Layout, beside: Beside = {}) -> Decoded:
+    """Read the rows below the header. A place is a line, from 1."""
+    layout, places = layout.under(header.names)
+    cells = read_cells(text, header, places, _columns_of_names(layout))
+    return _decoded(cells, header, layout, beside, partial(Records.lines_of, text)).shifted(1)
+
+
+def decode_csv_lines(lines: Sequence[bytes], header: Header, layout: Layout, beside: Beside = {}) -> Decoded:
     """Read lines that are one row each, as from a followed file, where an open quote must not swallow later lines."""
-    if lines and max(map(len, lines)) <= MAX_RECORD_BYTES:
-        decoded = _decode_together(b"\n".join(lines), len(lines), header, layout)
-        if decoded is not None:
-            return decoded
-    rows = ((place, row) for place, line in enumerate(lines) for row in _rows_of_line(line, header.separator))
-    return _decode_rows(rows, header, layout)
+    layout, places = layout.under(header.names)
+    is_small = max(map(len, lines), default=0) <= MAX_RECORD_BYTES
+    cells = _read_together(b"\n".join(lines), 0, 0, header, places, _columns_of_names(layout)) if is_small else None
+    if cells is None:
+        rows = ((place, row) for place, line in enumerate(lines) for row in _rows_of_line(line, header.separator))
+        cells = _read_rows(rows, header, places)
+    return _decoded(cells, header, layout, beside, lambda: lines)
 
 
-def _decode_together(body: bytes, lines: int, header: Header, layout: Layout) -> Decoded | None:
-    """The fast way, for text in which every line is one whole row."""
-    wanted = [str(place) for place in dict.fromkeys(header.columns) if place is not None]
-    last_line = body[body.rfind(b"\n", 0, -1) + 1 :]
-    if last_line.count(b'"') % 2 or _is_padded(header):
+def read_cells(text: bytes, header: Header, columns: Mapping[str, int], of_names: Iterable[str] = ()) -> Cells:
+    """A place is a line of the text, from 0. No line is over the limit on a record."""
+    if (cells := _read_together(text, header.size, header.lines, header, columns, of_names)) is not None:
+        return cells
+    rows = _rows_of(text[header.size :].decode(), header.separator)
+    return _read_rows(((header.lines + line, row) for line, row in rows), header, columns)
+
+
+def _columns_of_names(layout: Layout) -> list[str]:
+    own = layout.fields
+    return [each.column or "" if each else plain for each, plain in ((own.entity, "entity"), (own.event, "event"))]
+
+
+def _read_together(
+    text: bytes, start: int, first_line: int, header: Header, columns: Mapping[str, int], of_names: Iterable[str]
+) -> Cells | None:
+    """The fast way, for text in which every line is one row. Rows with too few or too many cells are read apart."""
+    if header.is_padded:
+        return None
+    kinds = {str(place): pa.string() for place in columns.values()}
+    kinds |= {str(columns[name]): _NAMES for name in of_names if [*columns.values()].count(columns.get(name, -1)) == 1}
+    cuts = [start]
+    while cuts[-1] < len(text):
+        cuts.append(text.find(b"\n", cuts[-1] + _BYTES_IN_A_PIECE) + 1 or len(text))
+    read = partial(_read_piece, text, header, kinds)
+    pieces = list((on_all_cores if len(cuts) > 2 else map)(read, pairwise(cuts)))
+    if not pieces or None in pieces:
+        return None
+    tables, odd = [], list[tuple[int, _Row]]()
+    for table, skipped in filter(None, pieces):
+        odd += ((first_line + line, row) for line, own in skipped for row in _rows_of_line(own, header.separator))
+        tables.append(table)
+        first_line += len(table) + len(skipped)
+    table = pa.concat_tables(tables)
+    places = np.arange(first_line - len(table) - sum(len(piece[1]) for piece in filter(None, pieces)), first_line)
+    if len(places) > len(table):
+        places = np.delete(places, np.array(_skipped_rows(pieces)))
+    cells = Cells({name: table.column(str(place)) for name, place in columns.items()}, places, {})
+    return merged([cells, _read_rows(iter(odd), header, columns)]) if odd else cells
+
+
+def _skipped_rows(pieces: Sequence[tuple[pa.Table, list[tuple[int, bytes]]] | None]) -> list[int]:
+    rows, before = list[int](), 0
+    for table, skipped in filter(None, pieces):
+        rows += (before + line for line, _ in skipped)
+        before += len(table) + len(skipped)
+    return rows
+
+
+def _read_piece(
+    text: bytes, header: Header, kinds: dict[str, pa.DataType], span: tuple[int, int]
+) -> tuple[pa.Table, list[tuple[int, bytes]]] | None:
+    """Its rows, and the lines that were skipped. Arrow tells which those are only when it is not using threads itself."""
+    (start, end), skipped = span, []
+
+    def skip(row: pa.csv.InvalidRow) -> str:
+        skipped.append((row.number - 1, row.text.encode()))
+        return "skip"
+
+    if text.count(b'"', max(text.rfind(b"\n", start, end - 1), start), end) % 2:
         return None
     try:
         table = pa.csv.read_csv(
-            _source_of(body),
-            pa.csv.ReadOptions(column_names=list(map(str, range(len(header.names)))), block_size=_BLOCK_BYTES),
-            pa.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False),
-            pa.csv.ConvertOptions(
-                include_columns=wanted,
-                column_types=dict.fromkeys(wanted, pa.string()),
-                null_values=[""],
-                strings_can_be_null=True,
-            ),
+            pa.BufferReader(pa.py_buffer(text)[start:end]),
+            pa.csv.ReadOptions(column_names=list(map(str, range(len(header.names)))), block_size=end - start + 1, use_threads=False),
+            pa.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False, invalid_row_handler=skip),
+            pa.csv.ConvertOptions(include_columns=list(kinds), column_types=kinds, null_values=[""], strings_can_be_null=True),
         )
-    except pa.ArrowInvalid:
+    except (pa.ArrowInvalid, UnicodeDecodeError):
         return None
-    if len(table) != lines:
-        return None
-    return _decode_cells(
-        [None if place is None else table.column(str(place)) for place in header.columns], header, layout
-    )
+    lines = np.count_nonzero(np.frombuffer(text, np.uint8)[start : end - 1] == ord("\n")) + 1
+    return (table, skipped) if len(table) + len(skipped) == lines else None
 
 
-def _source_of(body: bytes) -> pa.BufferReader:
-    # One of Arrow's threads may let go of its input late. If that is Python's memory and Python is already exiting, as
-    # after a quick refusal, the process aborts. A large input leaves the thread time enough.
-    if len(body) > _BLOCK_BYTES:
-        return pa.BufferReader(body)
-    copy = pa.BufferOutputStream()
-    copy.write(body)
-    return pa.BufferReader(copy.getvalue())
-
-
-def _decode_rows(rows: Iterator[tuple[int, list[str] | Rejection]], header: Header, layout: Layout) -> Decoded:
-    kept, places, rejections = [], [], {}
+def _read_rows(rows: Iterator[tuple[int, _Row]], header: Header, columns: Mapping[str, int]) -> Cells:
+    kept, places, rejections, is_padded = [], [], {}, header.is_padded
     for place, row in rows:
         if isinstance(row, Rejection):
             rejections[place] = row
-        elif not any(cell.strip() for cell in row):
-            continue
-        elif any(header.names[len(row) :]) or any(row[len(header.names) :]):
+        elif any(name.strip(SEPARATORS) for name in header.names[len(row) :]) or any(map(str.strip, row[len(header.names) :])):
             rejections[place] = Rejection("syntax", f"{len(row)} cells, where the header has {len(header.names)}.")
         else:
-            kept.append([cell.strip() for cell in row] if _is_padded(header) else row)
+            kept.append([cell.strip() for cell in row] if is_padded else row)
             places.append(place)
-    columns = [
-        None if at is None else pa.array([row[at] or None for row in kept], pa.string()) for at in header.columns
-    ]
-    decoded = _decode_cells(columns, header, layout).placed_at(np.array(places, np.int64))
-    return decoded._replace(rejections=decoded.rejections | rejections)
+    texts = {name: pa.array([row[at] or None if at < len(row) else None for row in kept], pa.string()) for name, at in columns.items()}
+    return Cells(texts, np.array(places, np.int64), rejections)
 
 
-def _decode_cells(columns: list[pa.Array | pa.ChunkedArray | None], header: Header, layout: Layout) -> Decoded:
-    batch, places, rejections = decode_columns(columns, layout)
-    if rejections:
-        # Spreadsheets leave rows of bare separators.
-        empty = np.logical_and.reduce([np.asarray(pc.is_null(column)) for column in columns if column is not None])
-        rejections = {place: why for place, why in rejections.items() if not empty[place]}
-    has_only_events = len(header.names) == sum(place is not None for place in header.columns[:3])
+def _decoded(cells: Cells, header: Header, layout: Layout, beside: Beside, lines: "Callable[[], Sequence[bytes]]") -> Decoded:
+    batch, places, rejections = decode_cells(cells, layout, beside)
+    own = layout.fields
+    has_only_events = not (own.message or own.tag) and len(header.names) == len(cells.columns.keys() & layout.text_columns)
     if has_only_events and (idle := batch.event == NO_EVENT).any():
         rejections |= dict.fromkeys(places[idle].tolist(), Rejection("event", "the event is missing."))
         batch, places = batch[~idle], places[~idle]
+    if rejections:
+        texts = lines()
+        rejections = {place: why for place, why in rejections.items() if why is TOO_LARGE or not _is_no_row(texts[place], header)}
     return Decoded(batch, places, rejections)
 
 
-def _is_padded(header: Header) -> bool:
-    """A header typed as `time, entity, event` says that the spaces around cells are not part of the names."""
-    return len(header.names) > 1 and all(name.startswith(" ") for name in header.names[1:])
+def _is_no_row(line: bytes, header: Header) -> bool:
+    """Spreadsheets leave rows of bare separators, people write comments, and joined files repeat their header."""
+    bare = line.removeprefix(b"\xef\xbb\xbf").strip(f'{SEPARATORS}" \r'.encode())
+    if not bare or bare.startswith(b"#") and line.count(header.separator.encode()) + 1 < len(header.names):
+        return True
+    return bare.startswith(header.names[0].strip().encode()) and _rows_of_line(line.removeprefix(b"\xef\xbb\xbf"), header.separator) == [header.names]
 
 
-def _rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str] | Rejection]]:
+def _rows_of(text: str, separator: str) -> Iterator[tuple[int, _Row]]:
     reader, line = _reader(text, separator, strict=True), 0
     while True:
         try:
@@ -159,7 +208,7 @@ def _rows_of(text: str, separator: str) -> Iterator[tuple[int, list[str] | Rejec
         line = reader.line_num
 
 
-def _rows_of_line(line: bytes, separator: str) -> list[list[str] | Rejection]:
+def _rows_of_line(line: bytes, separator: str) -> list[_Row]:
     if len(line) > MAX_RECORD_BYTES:
         return [TOO_LARGE]
     try:
@@ -170,4 +219,5 @@ def _rows_of_line(line: bytes, separator: str) -> list[list[str] | Rejection]:
 
 def _reader(text: str, separator: str, strict: bool) -> "csv.Reader":  # type: ignore[name-defined]
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
-    return csv.reader(io.StringIO(text, newline=""), delimiter=separator, strict=strict)
+    # Only a line feed ends a line here, so that both ways of reading count them alike.
+    return csv.reader(io.StringIO(text, newline="\n"), delimiter=separator, strict=strict, skipinitialspace=False)

@@ -1,54 +1,57 @@
-"""Whole files: CSV, JSON Lines, Parquet and SPMF's sequences, plain or gzipped."""
+"""Whole files of any kind, and folders of history, as one log."""
 
-import gzip
 import logging
+import lzma
 import re
+import zipfile
 import zlib
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from dataclasses import replace
 from os import PathLike
 from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
 
-from forewarn.errors import InputError
+from forewarn.errors import InputError, listed
 from forewarn.folder import Folder, LocalFolder
 from forewarn.observations.batch import Batch
-from forewarn.observations.bounded_lines import read_bounded_lines
 from forewarn.observations.cells import TOO_LARGE
-from forewarn.observations.columns import SOLE_ENTITY, Decoded, Layout, decode_table, first_fault
-from forewarn.observations.csv_text import decode_csv, find_header
+from forewarn.observations.csv_text import Header, decode_csv, find_header, read_cells
+from forewarn.observations.decoded import Decoded, first_fault
+from forewarn.observations.fields import METRIC_FORMATS, Fields
 from forewarn.observations.history import read_history
-from forewarn.observations.json_records import decode_json
+from forewarn.observations.json_records import items_of
+from forewarn.observations.layout import FILE, SOLE_ENTITY, Layout, MissingColumn
+from forewarn.observations.mapping import Beside, Undated, decode_table
+from forewarn.observations.opening import STANDARD_INPUT, Content, as_utf8, read_content, sheets_of
+from forewarn.observations.records import Records
 from forewarn.observations.spmf import decode_spmf
+from forewarn.observations.streams import decode_records
+from forewarn.observations.times import order_shown_by
+
+_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*+(?:#|//).*\n)*+\s*+\{\s*[\"}]")
 
 _log = logging.getLogger(__name__)
 
-GZIP_MAGIC = b"\x1f\x8b"
-PARQUET_MAGIC = b"PAR1"
 
-_JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*(?:#|//).*\n)*\s*([{\[])\s*[\"{}]")
-_UNREADABLE_STARTS = {
-    b"\xff\xfe": "this is UTF-16 text. Save it as UTF-8.",
-    b"\xfe\xff": "this is UTF-16 text. Save it as UTF-8.",
-    b"PK\x03\x04": "this is a workbook or a zip archive. Save it as CSV in UTF-8.",
-}
-
-
-def read_files(paths: Iterable[str | PathLike[str] | Folder], layout: Layout | None = None) -> Batch:
-    """Read files, and folders of history, as one log, in time order. A row that cannot be read is an error."""
+def read_files(paths: Iterable[str | PathLike[str] | Folder], layout: Layout | None = None, skips: bool = False) -> Batch:
+    """In time order. A row that cannot be read is an error, unless it `skips` them."""
     batches: dict[Path | Folder, Batch] = {}
     layout = layout or Layout()
     for path in (each if isinstance(each, Folder) else Path(each) for each in paths):
         if isinstance(path, Folder) or path.is_dir():
-            folder = path if isinstance(path, Folder) else LocalFolder(path)
-            batches[path] = read_history(folder, None if layout.finds_readings else layout.readings)
+            found = read_history(path if isinstance(path, Folder) else LocalFolder(path), None if layout.finds_readings else (*layout.readings, *layout.fields.flags))
+            batches[path] = replace(found, readings={name: each for name, each in found.readings.items() if layout.takes(name)})
             continue
-        (batch, _, rejections), unit = decode_file(path, layout)
+        (batches[path], _, rejections), unit = decode_file(path, layout)
         if rejections:
             place, message = first_fault(rejections)
-            raise InputError(f"{path}, {unit} {place}: {message}")
-        batches[path] = batch
+            if not skips:
+                raise InputError(f"{_name_of(path)}, {unit} {place}: {message}")
+            first = f"{unit} {place}: {rejections[place].message}"
+            _log.warning(f"{_name_of(path)}: skipped {len(rejections):,} bad {unit}{'s' * (len(rejections) > 1)}. The first is {first}")
     for part, lacks in (
         ("entity", lambda batch: batch.entities == [SOLE_ENTITY]),
         ("event", lambda batch: not (batch.events or batch.readings)),
@@ -60,59 +63,107 @@ def read_files(paths: Iterable[str | PathLike[str] | Folder], layout: Layout | N
 
 
 def decode_file(path: Path, layout: Layout) -> tuple[Decoded, str]:
-    """Also say whether places, which count from 1, are of a "line" or a "row"."""
+    """Also say whether places, which count from 1, are of a "line", a "row" or a "record"."""
+    with naming_the_file(path):
+        content, own = read_content(path), layout.fields.of(path.name, str(path))
+        if ".spmf" in path.suffixes and not content.overlong:
+            return decode_spmf(content.data), "line"
+        # A file that no name under `for` fits is read as the first mapping says that has all its columns.
+        first, *others = [own] if own else [*[*layout.fields.variants()][1:], layout.fields]
+        for fields in (first, *others)[:-1]:
+            try:
+                return _decode(path, content, replace(layout, fields=fields))
+            except MissingColumn:
+                continue
+        return _decode(path, content, replace(layout, fields=(first, *others)[-1]))
+
+
+@contextmanager
+def naming_the_file(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as raw:
-            file = gzip.GzipFile(fileobj=raw) if raw.peek().startswith(GZIP_MAGIC) else raw
-            start = file.peek(len(PARQUET_MAGIC))
-            if start.startswith(PARQUET_MAGIC):
-                return _shifted(_decode_parquet(file.read(), layout), 1), "row"
-            if ".spmf" in path.suffixes:
-                return decode_spmf(file.read()), "line"
-            check_is_utf8(start)
-            content, overlong = read_bounded_lines(file)
-        if 1 in overlong and not (_is_json_lines(start) and content.strip()):
-            raise InputError(f"line 1: {TOO_LARGE.message}")
-        decoded = _decode_text(content, layout)
-        return decoded._replace(rejections=decoded.rejections | dict.fromkeys(overlong, TOO_LARGE)), "line"
+        yield
     except InputError as error:
-        raise InputError(f"{path}: {error}") from None
+        raise InputError(f"{_name_of(path)}{', ' if re.match(r'(line|row) [0-9]', str(error)) else ': '}{error}") from None
     except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not text in UTF-8. Save it as UTF-8.") from None
-    except (OSError, EOFError, zlib.error, pa.ArrowException) as error:
-        raise InputError(f"{path}: {getattr(error, 'strerror', None) or f'the file is damaged: {error}'}.") from None
+        raise InputError(f"{_name_of(path)}: this is not text in UTF-8. Save it as UTF-8.") from None
+    except (OSError, EOFError, NotImplementedError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException) as error:
+        raise InputError(f"{_name_of(path)}: {getattr(error, 'strerror', None) or f'the file is damaged: {error}'}.") from None
 
 
-def check_is_utf8(start: bytes) -> None:
-    for magic, message in _UNREADABLE_STARTS.items():
-        if start.startswith(magic):
-            raise InputError(message)
+def is_json_lines(text: bytes) -> bool:
+    return bool(_JSON_START.match(text))
 
 
-def _is_json_lines(content: bytes) -> bool:
-    start = _JSON_START.match(content)
-    if start and start[1] == b"[":
-        raise InputError("this is one JSON array. Save it as JSON Lines, with one object on each line.")
-    return bool(start)
-
-
-def _decode_text(content: bytes, layout: Layout) -> Decoded:
-    if not content or content.isspace():
-        raise InputError("the file is empty.")
-    if _is_json_lines(content):
-        lines = content.splitlines()
-        filled = [number for number, line in enumerate(lines, 1) if line.strip()]
-        return decode_json([lines[number - 1] for number in filled], layout).placed_at(np.array(filled))
-    layout = layout.offered(find_header(content, layout).names) if layout.finds_readings else layout
-    header = find_header(content, layout)
-    return _shifted(decode_csv(content[header.size :], header, layout), header.lines + 1)
-
-
-def _decode_parquet(content: bytes, layout: Layout) -> Decoded:
+def read_parquet(content: bytes) -> pa.Table:
     from pyarrow.parquet import ParquetFile  # Slow to import, and most runs do not need it.
 
-    return decode_table(ParquetFile(pa.BufferReader(content)).read(), layout)
+    return ParquetFile(pa.BufferReader(content)).read()
 
 
-def _shifted(decoded: Decoded, by: int) -> Decoded:
-    return Decoded(decoded.batch, decoded.places + by, {place + by: why for place, why in decoded.rejections.items()})
+def array_items(content: bytes) -> list[bytes]:
+    try:
+        return list(map(bytes, items_of(content, ".")))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"this starts as a JSON array, and is not one: {error}.") from None
+
+
+def _name_of(path: Path) -> str:
+    return "standard input" if path == STANDARD_INPUT else str(path)
+
+
+def _decode(path: Path, content: Content, layout: Layout) -> tuple[Decoded, str]:
+    beside = {FILE: path.name.removesuffix(".gz").rpartition(".")[0] or path.name}
+    unit = {"text": "line", "array": "record"}.get(content.kind, "row")
+    try:
+        if content.kind == "parquet":
+            return decode_table(read_parquet(content.data), layout, beside).shifted(1), unit
+        if content.kind == "sheets":
+            return _decode_sheets(sheets_of(content.data, layout.fields.sheet), layout, beside), unit
+        if content.kind == "array" and layout.fields.each != ".":
+            return decode_records(array_items(content.data), layout, beside).shifted(1), unit
+        decoded = _decode_text(content, layout, beside)
+    except Undated as error:
+        raise InputError(f"{unit} {error.place + 1}: {error}") from None
+    return decoded._replace(rejections=decoded.rejections | dict.fromkeys(content.overlong, TOO_LARGE)), unit
+
+
+def _decode_text(content: Content, layout: Layout, beside: Beside) -> Decoded:
+    text, own = content.data, layout.fields
+    is_records = is_json_lines(text) or own.format in METRIC_FORMATS or content.kind == "array"
+    if 1 in content.overlong and not (is_records and text.strip()):
+        raise InputError(f"line 1: {TOO_LARGE.message}")
+    # In records, bytes that are not UTF-8 spoil only their own.
+    text = text.removeprefix(b"\xef\xbb\xbf") if is_records and not own.encoding and b"\n" in text else as_utf8(text, own.encoding)[0]
+    if not text or text.isspace():
+        raise InputError("the file is empty.")
+    if not (is_records or is_json_lines(text)):
+        return _decode_csv(text, find_header(text, layout), layout, beside)
+    is_one_record = own.each and not text.partition(b"\n")[0].rstrip().endswith((b"}", b"]"))
+    return decode_records([text] if is_one_record else Records.lines_of(text), layout, beside).shifted(1)
+
+
+def _decode_sheets(sheets: dict[str, bytes], layout: Layout, beside: Beside) -> Decoded:
+    headers, refusal = {}, InputError("the workbook is empty.")
+    for name, text in reversed(sheets.items()):
+        try:
+            headers[name] = find_header(text, layout)
+        except MissingColumn as error:
+            refusal = error
+    if not headers:
+        raise refusal
+    if len(headers) > 1:
+        raise InputError(f"the sheets {listed([*headers][::-1])} all have these columns. Name one with --sheet.")
+    [(name, header)] = headers.items()
+    return _decode_csv(sheets[name], header, layout, beside)
+
+
+def _decode_csv(text: bytes, header: Header, layout: Layout, beside: Beside) -> Decoded:
+    try:
+        return decode_csv(text, header, layout, beside)
+    except Undated as error:
+        cells = read_cells(text, header, {str(place): place for place in range(len(header.names))})
+        rows = np.searchsorted(cells.places, error.places)
+        if not (order := order_shown_by(error.times, (each.take(rows) for each in cells.columns.values()), layout.time_rules)):
+            raise
+    _log.info(f"Dates are {order}, as another column shows.")
+    return decode_csv(text, header, replace(layout, fields=layout.fields.changed(Fields(dates=order))), beside)

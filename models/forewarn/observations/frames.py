@@ -1,26 +1,34 @@
 """pandas DataFrames as observations."""
 
+import logging
+
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 
 from forewarn.errors import InputError, quoted
 from forewarn.observations.batch import Batch
-from forewarn.observations.columns import Layout, decode_columns, first_fault
+from forewarn.observations.cells import Cells
+from forewarn.observations.decoded import first_fault
+from forewarn.observations.layout import Layout
+from forewarn.observations.mapping import decode_cells
+
+_log = logging.getLogger(__name__)
 
 
-def read_frame(frame: pd.DataFrame, layout: Layout) -> Batch:
+def read_frame(frame: pd.DataFrame, layout: Layout, skips: bool = False) -> Batch:
     """Return the rows in time order. Fields may be columns or named levels of the index."""
     labels = frame.index
     if levels := [name for name in labels.names if name is not None and name not in frame.columns]:
         frame = frame.reset_index(levels, allow_duplicates=True)
-    layout = layout.offered(map(str, frame.columns))
-    places = layout.find_columns(list(map(str, frame.columns)))
-    batch, _, rejections = decode_columns(
-        [None if at is None else _to_arrow(frame.iloc[:, at]) for at in places], layout
-    )
+    layout, places = layout.under(list(map(str, frame.columns)))
+    columns = {name: _to_arrow(frame.iloc[:, place]) for name, place in places.items()}
+    batch, _, rejections = decode_cells(Cells(columns, np.arange(len(frame)), {}), layout)
     if rejections:
         place, message = first_fault(rejections)
-        raise InputError(f"row {quoted(labels[place])}: {message}")
+        if not skips:
+            raise InputError(f"row {quoted(labels[place])}: {message}")
+        _log.warning(f"Skipped {len(rejections):,} bad rows. The first is {quoted(labels[place])}: {rejections[place].message}")
     return batch.in_time_order()
 
 
