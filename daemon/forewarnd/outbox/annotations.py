@@ -1,10 +1,8 @@
 """An alert in words, for the person whom it wakes."""
 
 from forewarn.durations import SECOND, describe_duration
+from forewarn.observations.alertmanager import GENERATOR
 from forewarn.patterns.lines import Line
-
-# By this annotation, an alert that comes back through Alertmanager is known as one of ours.
-GENERATOR = "generator", "forewarn"
 
 
 def annotations_of(line: Line) -> dict[str, str]:
