@@ -85,6 +85,23 @@ def test_a_damaged_part_of_a_backlog_is_counted_and_passed_over(disk):
     assert back.items == ITEMS[outbox.deliveries["down"].dropped :] != ITEMS
 
 
+def test_a_part_of_a_backlog_that_is_written_during_a_checkpoint_is_kept(disk, monkeypatch):
+    outbox = Outbox({"slow": Collector(is_down=True)}, disk / "box", Lease(disk), 10**9, None)
+    outbox.add(ITEMS[:3000])
+    write, states = outbox._write, []
+
+    def overtaken(*arguments):
+        write(*arguments)
+        outbox._skip("slow", 1, "as if it had taken one")
+        outbox._trim()
+        states.append(outbox.state())
+
+    monkeypatch.setattr(outbox, "_write", overtaken)
+    run(outbox, lambda: outbox.bytes_in_memory <= 2 << 20)
+    outbox.prune(states)
+    assert len((disk / "box").sizes()) == 1
+
+
 def test_the_next_owner_finds_what_was_sent_and_the_stale_one_sends_no_more(disk):
     first, second, third = (Entry([encoded(line)], []) for line in LINES[:3])
 
@@ -109,6 +126,16 @@ def test_writers_that_share_the_alert_file_leave_each_line_once(tmp_path):
     for writer, own in ((other, items[1:2]), (other, items[2:5]), (one, items[3:])):
         asyncio.run(writer.send(own))
     assert (tmp_path / "alerts").read_bytes().splitlines() == items
+
+
+def test_the_alert_file_goes_on_when_standard_output_is_closed(tmp_path):
+    def closed(_):
+        raise BrokenPipeError
+
+    file = AlertFile(tmp_path / "alerts", None, closed)
+    for line in LINES:
+        asyncio.run(file.send([encoded(line)]))
+    assert len((tmp_path / "alerts").read_bytes().splitlines()) == len(LINES)
 
 
 def test_an_end_is_not_told_while_a_later_alert_with_its_labels_fires():

@@ -69,8 +69,9 @@ class Outbox:
         """Delete the files that are older than all that these snapshots need. A later owner's are not its to judge."""
         needed = {segment[3] for state in states for segment in state["segments"]}
         for name in self._folder.sizes():
-            epoch, _, first = name.partition(".")[0].rpartition("-")
-            is_later = epoch > self._lease.epoch or (epoch == self._lease.epoch and int(first) >= states[-1]["first"])
+            # By its end, because a sink may have taken its first items while it was being written.
+            epoch, _, end = name.partition(".")[0].rpartition("-")
+            is_later = epoch > self._lease.epoch or (epoch == self._lease.epoch and int(end) > states[-1]["first"])
             if name not in needed and not is_later:
                 self._folder.delete(name)
 
@@ -151,9 +152,8 @@ class Outbox:
     async def _spill(self) -> None:
         while self.bytes_in_memory > 2 * _BYTES_IN_A_SEGMENT:
             first, items = self._first, self._tail[: self._count_in(_BYTES_IN_A_SEGMENT)]
-            segment = Segment(
-                first, first + len(items), sum(map(len, items)), f"{self._lease.epoch}-{first:012}.jsonl.gz"
-            )
+            end = first + len(items)
+            segment = Segment(first, end, sum(map(len, items)), f"{self._lease.epoch}-{end:012}.jsonl.gz")
             try:
                 await asyncio.to_thread(self._write, segment, items)
             except OSError:

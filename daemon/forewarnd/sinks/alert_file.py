@@ -67,7 +67,9 @@ class AlertFile(Sink):
                 items = [item for item in items if (key := key_of(item)) not in others and key not in present]
             file.write(b"".join([item + b"\n" for item in items]))
             bookmark = Bookmark.at(file, file.seek(0, os.SEEK_END))
-        self._echo(items)
+        # A reader of standard output that has gone must not hold up the file.
+        with contextlib.suppress(OSError):
+            self._echo(items)
         return bookmark, others
 
     @contextlib.contextmanager
