@@ -31,6 +31,7 @@ from forewarnd.tasks import end
 _SHORTEST_WAIT, _LONGEST_WAIT = 0.02, 0.5
 _SECONDS_UNTIL_STUCK = 60
 _SECONDS_BETWEEN_WARNINGS = 10
+_SECONDS_TO_DRAIN = 5
 
 # With this much in memory that neither the sinks nor the store have taken, reading stops.
 _MOST_BYTES_HELD = 128 << 20
@@ -116,7 +117,9 @@ class Runner:
             await self._consume(stop, [sending, *beside])
             self.is_running = False
             await end(*beside)
-            await self.dispatch.drain(lambda: not sending.done())
+            # The snapshot keeps what is left, and nobody reads the shard until it is written.
+            deadline = time.monotonic() + _SECONDS_TO_DRAIN
+            await self.dispatch.drain(lambda: not (sending.done() or (stop.is_set() and time.monotonic() > deadline)))
             await self.checkpoints.save(may_fail=False)
             if self.caretaker:
                 await self.caretaker.tidy()

@@ -1,11 +1,16 @@
 """Against a real Alertmanager, and a webhook."""
 
+import asyncio
 import json
 import time
 
 import pytest
 
 from forewarn.observations.times import parse_time
+from forewarnd import runner
+from forewarnd.config import Config
+from forewarnd.daemon import Daemon
+from forewarnd.sinks.webhook import WebhookSink
 from tests import alertmanager as alerting
 from tests.daemon.processes import Running, alerts_in, configure, forewarn, wait_until
 from tests.daemon.test_file_daemon import FOLLOWED, append
@@ -149,3 +154,30 @@ def test_an_alert_that_is_open_when_alertmanager_is_configured_is_sent(tmp_path,
     with Running(config(alertmanager=briskly(alertmanager))):
         [alert] = wait_until(alertmanager.alerts)
     assert alert["annotations"]["id"] == alerts_in(tmp_path)[0]["id"]
+
+
+def test_a_stop_does_not_wait_for_the_whole_backlog_of_a_slow_sink(tmp_path, config, monkeypatch):
+    stop, taken = asyncio.Event(), []
+
+    async def slowly(_, items):
+        stop.set()
+        taken.extend(items)
+        return await asyncio.sleep(0.05, 0)
+
+    monkeypatch.setattr(WebhookSink, "send", slowly)
+    monkeypatch.setattr(runner, "_SECONDS_TO_DRAIN", 0.2)
+    append(tmp_path, now(" ".join(f"p{number}:A" for number in range(100))))
+    asyncio.run(Daemon(Config.load(config(webhook={"url": "http://127.0.0.1:1"})), lambda _: None).run(stop))
+    assert len(taken) < len(alerts_in(tmp_path)) == 100
+
+
+def test_an_alertmanager_that_is_back_is_seen_to_be_with_nothing_to_send(tmp_path, config, alertmanager):
+    alertmanager.stop()
+    append(tmp_path, now("p1:A"))
+    sink = f"alertmanager {alertmanager.url[7:]}"
+    with Running(config(alertmanager=briskly(alertmanager) | {"lease": "1s"})) as daemon:
+        wait_until(lambda: daemon.metric("sink_backlog", sink=sink) and not daemon.metric("sink_up", sink=sink))
+        append(tmp_path, now("p1:F"))
+        wait_until(lambda: not daemon.metric("sink_backlog", sink=sink))
+        alertmanager.start()
+        wait_until(lambda: daemon.metric("sink_up", sink=sink))

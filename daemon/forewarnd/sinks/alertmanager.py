@@ -50,7 +50,7 @@ class Reconciler:
                     known, renew_at = dict.fromkeys(self._pager.ids()), time.monotonic() + period
                     self._changed = {each: None for each in self._changed if each in known}
                     self._due = {each: None for each in self._due if each in known} | known
-                if self._changed or self._due:
+                if self._changed or self._due or self.delivery.problem:
                     await self._post_some()
                     continue
                 self._has_news.clear()
@@ -66,15 +66,17 @@ class Reconciler:
         pages = list(filter(None, map(self._pager.to_tell, ids)))
         until = format_time(time.time_ns() // 1000 + self._settings.lease)
         body = json.dumps([_alert_of(page, until) for page in pages]).encode()
+        # An empty post finds out whether one that was down is back.
+        is_needed = bool(pages or self.delivery.problem)
         try:
-            is_accepted = not pages or await self._client.request("POST", self._url, body)
+            is_accepted = not is_needed or await self._client.request("POST", self._url, body)
         except OUTAGES as failure:
             # It may have restarted, and so forgotten everything.
             if not self.delivery.problem:
                 self._due = dict.fromkeys(self._pager.ids())
             await self.delivery.failed(failure)
             return
-        if pages:
+        if is_needed:
             self.delivery.succeeded(len(pages) * is_accepted)
             self.delivery.drop(len(pages) * (not is_accepted), "Alertmanager found one or more of them invalid")
         # One that has ended meanwhile is still news.
