@@ -95,6 +95,9 @@ class Checkpoints:
         snapshots, lease, dispatch, recorder, _, commit = self._parts
         await asyncio.to_thread(dispatch.sync)
         if recorder:
+            # While earlier files cannot be put in place, rows stay unsaved, where their number has a limit.
+            async with recorder.moving:
+                await asyncio.to_thread(recorder.publish)
             files = await asyncio.to_thread(recorder.encode, observed)
             state["history"]["files"] += files.items()
         await asyncio.to_thread(snapshots.save, state, lease)

@@ -123,7 +123,7 @@ class Steward:
                 await asyncio.to_thread(recorder.publish)
                 parts = await asyncio.to_thread(recorder.parts)
                 unsaved, recorder.copies, engine = recorder.unsaved.copy(), [], self._shard.engine
-            # An import does not say which shard an entity is in.
+            # An import, or history from another number of shards, has entities that are not this one's.
             own = set(engine.entities.names.by_code) if self._config.shards > 1 else None
             try:
                 return await asyncio.to_thread(rehearse, parts, unsaved, engine.now if until is None else until, own)

@@ -1,6 +1,7 @@
 """A failure at each step of a checkpoint, and owners that are stale."""
 
 import asyncio
+import errno
 import os
 
 import pandas as pd
@@ -8,17 +9,23 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forewarn.durations import SECOND
 from forewarnd.assignment import assign
+from forewarnd.chores import Chores
 from forewarnd.config import Config
 from forewarnd.daemon import Daemon
 from forewarnd.history.recorder import Recorder
+from forewarnd.models import ModelWatcher
 from forewarnd.outbox.dispatch import Dispatch
+from forewarnd.runner import Instance, Runner
 from forewarnd.store import bucket, open_storage
+from forewarnd.store.disk import Disk
 from forewarnd.store.lease import Fenced, Lease
 from forewarnd.store.snapshots import Snapshots, shard_folder
 from tests.daemon.processes import alerts_in, configure
 from tests.daemon.test_file_daemon import append
-from tests.timelines import chain, model_of, story
+from tests.daemon.test_history import record
+from tests.timelines import batch_of, chain, model_of, story
 
 
 class Crash(Exception):
@@ -58,6 +65,41 @@ def test_a_crash_before_any_step_loses_and_doubles_nothing(tmp_path, monkeypatch
     run("p1:F@9")
     assert story(alerts_in(tmp_path)) == "firing@0 firing@5 confirmed@6 confirmed@9"
     assert "".join(sorted(pd.read_parquet(tmp_path / "state/history").event)) == "AAFFxx"
+
+
+def runner_of(folder, *patterns, **settings):
+    """Shard 0, which never connects."""
+    model_of(*patterns).save(folder / "model.yaml")
+    config = Config.load(configure(folder, {"kafka": {"brokers": ["127.0.0.1:1"], "topics": ["in"]}}, **settings))
+    return Runner(Instance(config, ModelWatcher(config, Chores()), Chores(), print, lambda _: asyncio.sleep(0)), 0)
+
+
+def test_history_that_cannot_be_written_counts_towards_the_pause(tmp_path, monkeypatch):
+    def full(*_):
+        raise OSError(errno.ENOSPC, "full")
+
+    async def save(times):
+        for time in times:
+            runner.recorder.add(batch_of(f"A@{time}"))
+            await runner.checkpoints.save(may_fail=True)
+
+    runner = runner_of(tmp_path, history={"path": "elsewhere"})
+    with monkeypatch.context() as patch:
+        patch.setattr(runner.recorder, "folder", type("Full", (Disk,), {"write": full})(tmp_path / "elsewhere"))
+        asyncio.run(save(range(4)))
+    assert (len(runner.recorder.unpublished), len(runner.recorder.unsaved)) == (1, 3)
+    asyncio.run(save([4]))
+    assert len(pd.read_parquet(tmp_path / "elsewhere")) == 5
+
+
+def test_a_new_shard_takes_no_entity_from_the_history_of_fewer_shards(tmp_path):
+    record(Recorder(Disk(tmp_path / "old"), None), "here:beat@1 there:beat@1")
+    silent = chain("beat", wait="10m", require=[{"event": "beat", "last": "10m", "at_most": 0}], until="beat")
+    runner = runner_of(tmp_path, silent, shards=2, history={"path": "old"})
+    asyncio.run(runner.steward.catch_up(60 * SECOND))
+    engine = runner.shard.engine
+    engine.accept(batch_of("here:beat@60 here:beat@600"))
+    assert (engine.advance(900 * SECOND).alert_lines(), "there" in engine.entities.names.by_code) == ([], False)
 
 
 @pytest.fixture(params=["disk", "bucket"])

@@ -105,16 +105,13 @@ class Recorder:
 def days_of(
     parts: Sequence[Part], unsaved: Sequence[Batch], readings: Sequence[str], since: int, own: Container[str] | None
 ) -> Iterator[Batch]:
-    """Everything from `since` on, a day at a time. Of what was imported, only the `own` entities, if they are given."""
+    """Everything from `since` on, a day at a time. Only the `own` entities, if they are given."""
     in_memory = dict(by_day(Batch.concatenate(unsaved)))
     for day in sorted({*in_memory, *(part.day for part in parts if part.end > since)}):
-        recorded = read_sound([part for part in parts if part.day == day and part.first], readings)
-        imported = read_sound([part for part in parts if part.day == day and not part.first], readings)
+        stored = read_sound([part for part in parts if part.day == day], readings)
         if own is not None:
-            imported = (
-                each[np.array([name in own for name in each.entities], np.bool_)[each.entity]] for each in imported
-            )
-        rows = Batch.concatenate([*imported, *recorded, *([in_memory[day]] if day in in_memory else [])])
+            stored = (each[np.array([name in own for name in each.entities], np.bool_)[each.entity]] for each in stored)
+        rows = Batch.concatenate([*stored, *([in_memory[day]] if day in in_memory else [])])
         yield rows[rows.time >= since]
 
 
