@@ -20,9 +20,17 @@ def beside_the_file(path: Path, info: ValidationInfo) -> Path:
     return Path(info.context or "") / path.expanduser()
 
 
+def _is_host(name: str | None) -> bool:
+    """Looking up a name with an empty or overlong part raises no OSError, and so would not pass for an outage."""
+    try:
+        return bool(name and name.encode("idna"))
+    except UnicodeError:
+        return False
+
+
 def split_address(address: str) -> tuple[str, int]:
     found = re.fullmatch(r"\[?([\w.:-]+)\]?:([0-9]{1,5})", address)
-    if not found or int(found[2]) > 65535:
+    if not found or not _is_host(found[1]) or int(found[2]) > 65535:
         raise InputError("this is not an address such as 127.0.0.1:8470.")
     return found[1], int(found[2])
 
@@ -30,10 +38,10 @@ def split_address(address: str) -> tuple[str, int]:
 def check_url(url: str) -> str:
     try:
         parts = urlsplit(url)
-        is_sound = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
+        is_sound = parts.scheme in ("http", "https") and _is_host(parts.hostname) and parts.port != 0
     except ValueError:
         is_sound = False
-    if not is_sound:
+    if not (is_sound and url.isprintable()):
         raise InputError("this is not an address such as http://localhost:9093.")
     if "@" in parts.netloc:
         raise InputError("an address may not hold a password. Use `username` and `password`.")

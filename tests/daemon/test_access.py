@@ -68,3 +68,15 @@ def test_the_password_of_the_source_goes_to_no_other_brokers():
     topics = [{"topic": "out"}, {"topic": "out", "brokers": ["b:1"]}]
     configs = [Config.parse({"source": {"kafka": source}, "alerts": {"kafka": topic}}) for topic in topics]
     assert [bool(config.alert_topic.sasl) for config in configs] == [True, False]
+
+
+@pytest.mark.parametrize(
+    "section",
+    [
+        {"source": SOURCE, "alerts": {"webhook": {"url": "http://hooks..localhost/"}}},
+        {"source": {"kafka": {"brokers": [f"{'k' * 64}.localhost:9092"], "topics": ["in"]}}},
+    ],
+)
+def test_a_host_name_that_cannot_be_looked_up_is_refused_before_the_first_alert(section):
+    with pytest.raises(InputError, match="not an address"):
+        Config.parse(section)
