@@ -15,7 +15,7 @@ from forewarnd.membership import Membership
 from forewarnd.models import ModelWatcher
 from forewarnd.runner import Instance, Runner
 from forewarnd.sinks import Echo
-from forewarnd.store.identity import identify
+from forewarnd.store.identity import among_peers, identify
 from forewarnd.store.lease import Fenced
 from forewarnd.tasks import end, pause
 
@@ -76,8 +76,9 @@ class Daemon:
         instance = Instance(config, self.watcher, self.chores, self._echo, self._commit)
         watching = asyncio.create_task(self.watcher.run())
         try:
-            if config.source.kafka:
-                await self._share(instance, config.source.kafka, identity, stop)
+            if kafka := config.source.kafka:
+                with among_peers(config.state, kafka.group, kafka.topics):
+                    await self._share(instance, kafka, identity, stop)
             else:
                 await self._hold(instance, 0, stop)
         finally:

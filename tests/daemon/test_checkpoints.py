@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forewarn.durations import SECOND
+from forewarn.errors import InputError
 from forewarnd.assignment import assign
 from forewarnd.chores import Chores
 from forewarnd.config import Config
@@ -20,6 +21,7 @@ from forewarnd.outbox.dispatch import Dispatch
 from forewarnd.runner import Instance, Runner
 from forewarnd.store import bucket, open_storage
 from forewarnd.store.disk import Disk
+from forewarnd.store.identity import among_peers
 from forewarnd.store.lease import Fenced, Lease
 from forewarnd.store.snapshots import Snapshots, shard_folder
 from tests.daemon.processes import alerts_in, configure
@@ -123,6 +125,16 @@ def test_a_stale_owner_cannot_replace_the_snapshot(storage):
     with pytest.raises(Fenced):
         stale.save({"by": "stale"}, old)
     assert Snapshots(storage, 0).load() == {"by": "current", "turn": 2}
+
+
+def test_a_folder_in_use_is_refused_to_another_group_or_other_topics(tmp_path):
+    state = Disk(tmp_path)
+    with among_peers(state, "g", ["a"]), among_peers(state, "g", ["a", "b"]):
+        for other in (("h", ["a"]), ("g", ["c"])):
+            with pytest.raises(InputError, match="its own `state`"), among_peers(state, *other):
+                pass
+    with among_peers(state, "h", ["c"]):
+        pass
 
 
 def test_updates_that_race_are_all_kept(storage):

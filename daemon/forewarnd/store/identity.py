@@ -7,7 +7,7 @@ import os
 import secrets
 import socket
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 from pydantic import BaseModel, ValidationError
@@ -71,6 +71,29 @@ def admitted(state: Storage, is_shared: bool) -> Iterator[None]:
 
 
 @contextlib.contextmanager
+def among_peers(state: Storage, group: str, topics: Iterable[str]) -> Iterator[None]:
+    """Refuse a folder that is in use for another group, whose members would fight for it, or for other topics.
+
+    One topic in common is enough, so that `topics` can be changed one instance at a time.
+    """
+    with contextlib.ExitStack() as locks:
+        if isinstance(state, Disk):
+            own = {state.path / f".reader-{_digest(f'{group} {topic}')}.lock" for topic in topics}
+            # One at a time, because looking at a lock takes it for a moment.
+            with (state.path / ".readers.lock").open("a") as turn:
+                fcntl.flock(turn, fcntl.LOCK_EX)
+                held = set(filter(_is_held, state.path.glob(".reader-*.lock")))
+                if held and not held & own:
+                    raise InputError(
+                        f"{state}: another forewarn is using this state folder, for another group or other topics. "
+                        "Give each its own `state`."
+                    )
+                for path in own:
+                    locks.callback(os.close, _locked(path, is_shared=True))
+        yield
+
+
+@contextlib.contextmanager
 def seat(purpose: str) -> Iterator[str | None]:
     """A name that no running process has, and that the next one on this machine gets if this one dies."""
     for number in range(_SEATS):
@@ -92,6 +115,14 @@ def _on_this_machine(purpose: str) -> Path:
 
 def _digest(text: str) -> str:
     return hashlib.sha256(text.encode()).hexdigest()[:12]
+
+
+def _is_held(path: Path) -> bool:
+    try:
+        os.close(_locked(path, is_shared=False))
+    except BlockingIOError:
+        return True
+    return False
 
 
 def _locked(path: Path, is_shared: bool) -> int:
