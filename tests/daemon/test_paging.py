@@ -181,3 +181,12 @@ def test_an_alertmanager_that_is_back_is_seen_to_be_with_nothing_to_send(tmp_pat
         wait_until(lambda: not daemon.metric("sink_backlog", sink=sink))
         alertmanager.start()
         wait_until(lambda: daemon.metric("sink_up", sink=sink))
+
+
+def test_an_alertmanager_that_refuses_every_post_is_down(tmp_path, config, secure_alertmanager):
+    """It answers plain HTTP on its TLS port with the status that otherwise means an invalid alert."""
+    host = secure_alertmanager.url.removeprefix("https://")
+    append(tmp_path, now("p1:A"))
+    with Running(config(alertmanager={"urls": [f"http://{host}"]})) as daemon:
+        wait_until(lambda: alerts_in(tmp_path))
+        wait_until(lambda: not daemon.metric("sink_up", sink=f"alertmanager {host}"))

@@ -70,6 +70,8 @@ class Reconciler:
         is_needed = bool(pages or self.delivery.problem)
         try:
             is_accepted = not is_needed or await self._client.request("POST", self._url, body)
+            if not (is_accepted or await self._client.request("POST", self._url, b"[]")):
+                raise OSError(f"{host_of(self._url)} refuses even an empty post. Should the address be https?")
         except OUTAGES as failure:
             # It may have restarted, and so forgotten everything.
             if not self.delivery.problem:
