@@ -24,7 +24,7 @@ from benchmarks.standard_stream import EVENTS, START, draw_chains, event_frequen
 from forewarn.durations import FOREVER, MINUTE, SECOND
 from forewarn.limits import MAX_ENTITIES, MAX_EVENT_NAMES, MAX_NAME_BYTES, MAX_RECORD_BYTES
 from forewarn.observations.batch import Batch
-from forewarn.observations.columns import Decoded
+from forewarn.observations.decoded import Decoded
 from forewarn.patterns.model import Model
 from forewarn.warm_up import compile_engine
 from forewarnd.shard import Shard

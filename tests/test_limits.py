@@ -15,8 +15,8 @@ from benchmarks.endurance import CASES, Case, long_line, run_capped, write_case
 from forewarn.errors import InputError
 from forewarn.limits import MAX_RECORD_BYTES
 from forewarn.observations import bounded_lines
-from forewarn.observations.columns import Layout
 from forewarn.observations.files import decode_file
+from forewarn.observations.layout import Layout
 from forewarn.observations.rows import rows_of_batch
 from forewarn.transitions.counts import TransitionCounts
 from forewarnd.cli import app

@@ -31,7 +31,7 @@ class Caretaker:
         self.upkeep, self.reminer = Upkeep(recorder, config.history, lease.confirm), None
         self._versions = Versions(config.state)
         if config.remines(steward.models.given):
-            self.reminer = Reminer(config.remine, self._versions, recorder.folder, lease, state)
+            self.reminer = Reminer(config, self._versions, lease, state)
         self.has_caught_up = False  # With the source, at any moment since the last round.
         self._config, self._shard, self._steward, self._recorder, self._chores = (
             config,

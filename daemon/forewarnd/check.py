@@ -9,7 +9,8 @@ from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from forewarn.observations.columns import Layout, first_fault
+from forewarn.observations.decoded import first_fault
+from forewarn.observations.layout import Layout
 from forewarnd import kafka
 from forewarnd.config import Alertmanager, Config, FileInput, Webhook
 from forewarnd.connections import Cluster, split_address

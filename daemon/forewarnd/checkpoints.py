@@ -34,12 +34,12 @@ class Parts(NamedTuple):
     lease: Lease
     dispatch: Dispatch
     recorder: Recorder | None
-    capture: Callable[[], State]
+    capture: Callable[[], Awaitable[State]]
     commit: Callable[[State], Awaitable[None]]
 
 
 class Checkpoints:
-    """`pause` is how long step 1 last held up the event loop, in seconds."""
+    """`pause` is how long step 1 last held up the reading, in seconds."""
 
     def __init__(self, parts: Parts, seconds_between: float) -> None:
         self.saved_at = self.pause = 0.0
@@ -51,7 +51,7 @@ class Checkpoints:
         self._saving: asyncio.Task[None] | None = None
         self._saved = asyncio.Condition()
 
-    def start_if_due(self) -> None:
+    async def start_if_due(self) -> None:
         """Between two polls."""
         recorder = self._parts.recorder
         is_full = recorder and recorder.unsaved_cells > UNSAVED_CELLS and not self.problem
@@ -59,7 +59,7 @@ class Checkpoints:
             saving, self._saving = self._saving, None
             saving.result()
         if not self._saving and self.has_unsaved_work and (is_full or time.monotonic() >= self._next):
-            self._saving = asyncio.create_task(self._save_or_report(*self._capture()))
+            self._saving = asyncio.create_task(self._save_or_report(*await self._capture()))
 
     def hurry(self) -> None:
         self.has_unsaved_work, self._next = True, 0
@@ -74,17 +74,17 @@ class Checkpoints:
     async def save(self, may_fail: bool) -> None:
         """While the loop is not running."""
         await self.finish()
-        await (self._save_or_report if may_fail else self._save)(*self._capture())
+        await (self._save_or_report if may_fail else self._save)(*await self._capture())
 
     async def finish(self) -> None:
         if self._saving:
             await asyncio.gather(self._saving, return_exceptions=True)
 
-    def _capture(self) -> tuple[State, list[Batch], float]:
+    async def _capture(self) -> tuple[State, list[Batch], float]:
         """The state, the observations that history has not written, and the time."""
         began, recorder = time.monotonic(), self._parts.recorder
         self.has_unsaved_work, self._next = False, began + self._seconds_between
-        state = self._parts.capture() | {
+        state = await self._parts.capture() | {
             "dispatch": self._parts.dispatch.state(),
             "history": recorder and recorder.state(),
         }

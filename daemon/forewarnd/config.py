@@ -8,7 +8,9 @@ from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PlainVali
 
 from forewarn.durations import DAY, HOUR, MINUTE, SECOND, format_duration
 from forewarn.errors import InputError, listed, quoted
-from forewarn.observations.columns import Layout
+from forewarn.observations.fields import Fields
+from forewarn.observations.habits import Habits
+from forewarn.observations.layout import FILE, Layout, is_beside
 from forewarn.patterns.model import Model, Target, Wish
 from forewarn.schema import Duration, Name, Section, Timezone, load_yaml
 from forewarn.sequences.settings import LiveMining
@@ -17,6 +19,7 @@ from forewarnd.connections import (
     Cluster,
     Endpoint,
     LocalPath,
+    SchemaRegistry,
     Secret,
     Topic,
     Url,
@@ -67,6 +70,7 @@ class KafkaInput(Cluster):
     topics: Annotated[tuple[Topic, ...], BeforeValidator(as_list)] = Field(min_length=1)
     group: Name = "forewarn"
     start: Literal["earliest", "latest"] = "earliest"
+    schema_registry: SchemaRegistry | None = None
     dead_letter: Topic | None = None
     session_timeout: Duration = Field(8 * SECOND, ge=SECOND)
     stuck_after: Duration = Field(30 * SECOND, ge=SECOND)
@@ -77,22 +81,25 @@ class FileInput(Section):
     follow: bool = True
 
 
+class HttpInput(Section):
+    pass
+
+
 class Input(Section):
     kafka: KafkaInput | None = None
     file: FileInput | None = None
+    http: HttpInput | None = None
+
+    @model_validator(mode="before")
+    @classmethod
+    def _may_be_a_word(cls, given: object) -> object:
+        return {"http": {}} if given in ("http", {"http": None}) else given
 
     @model_validator(mode="after")
     def _check(self) -> Self:
-        if (self.kafka is None) == (self.file is None):
-            raise InputError("give either `kafka` or `file`.")
+        if [self.kafka, self.file, self.http].count(None) != 2:
+            raise InputError("give one of `kafka`, `file` and `http`.")
         return self
-
-
-class Fields(Section):
-    time: Name = "time"
-    entity: Name | None = None
-    event: Name | None = None
-    readings: tuple[Name, ...] | None = None
 
 
 class KafkaOutput(Cluster):
@@ -180,6 +187,11 @@ class Config(Section):
         return self.alerts.file or (self.state.path / "alerts.jsonl" if isinstance(self.state, Disk) else None)
 
     @property
+    def offline_fields(self) -> Fields:
+        """For a command that reads files."""
+        return self.fields.model_copy(update={"timezone": self.fields.timezone or self.timezone})
+
+    @property
     def history_folder(self) -> Storage:
         return self.history.path or self.state / "history"
 
@@ -204,7 +216,8 @@ class Config(Section):
         """So that one that is missing stops a start, and not an alert."""
         for cluster in filter(None, (self.source.kafka, self.alert_topic)):
             cluster.client_options()
-        for endpoint in filter(None, (self.alerts.alertmanager, self.alerts.webhook)):
+        registry = self.source.kafka.schema_registry if self.source.kafka else None
+        for endpoint in filter(None, (self.alerts.alertmanager, self.alerts.webhook, registry)):
             endpoint.headers()
             if endpoint.tls:
                 endpoint.tls.context()
@@ -214,9 +227,11 @@ class Config(Section):
             self.http.token.reveal()
 
     def load_model(self) -> Model:
-        """The model file, under this configuration's `targets`, `sequences` and `forget`."""
+        """The model file, under this configuration's `targets`, groups, `sequences` and `forget`."""
         changes: dict[str, object] = {} if self.forget is None else {"forget": format_duration(self.forget)}
         model = Model.load(self.model) if self.model else Model()
+        if groups := self.fields.event_groups:
+            changes["groups"] = groups | model.groups
         if self.sequences:
             changes["sequences"] = self.sequences.to_plain()
         if whole := [wish.to_plain() for wish in self.targets if wish.horizon is not None]:
@@ -227,19 +242,24 @@ class Config(Section):
 
     def layout(self, given: Model, running: Model) -> Layout:
         """Only a reading that the `given` model uses can make a record unreadable. The others are for history."""
-        fields = self.fields
-        if fields.readings is not None and (unlisted := sorted({*given.readings} - {*fields.readings})):
+        habits = Habits(self.fields)
+        needed, used = habits.sources_of(given.readings), habits.sources_of(running.readings)
+        offers = [Layout(fields, finds_readings=True) for fields in self.fields.variants()]
+        if unlisted := sorted(name for name in needed if not any(each.takes(name) for each in offers)):
             raise InputError(f"The model uses the readings {listed(unlisted)}, which `fields.readings` leaves out.")
-        readings = dict.fromkeys((*running.readings, *((fields.readings or ()) if self.history.enabled else ())))
+        # Names that are listed in full need no looking for.
+        lists = [each.fields.readings for each in offers]
+        is_open = any(each is None or any("*" in name or "?" in name for name in each) for each in lists)
+        kept = [name for each in lists for name in each or ()] if self.history.enabled and not is_open else []
+        readings = dict.fromkeys((*used, *kept))
         return Layout(
-            fields.time,
-            fields.entity,
-            fields.event,
+            self.fields,
             tuple(readings),
             self.timezone or given.timezone,
-            finds_readings=self.history.enabled and fields.readings is None,
-            optional=frozenset(readings.keys() - given.readings),
+            finds_readings=self.history.enabled and is_open,
+            optional=frozenset(readings.keys() - {*needed}),
             forgives=True,
+            is_whole=False,
         )
 
     @model_validator(mode="after")
@@ -259,6 +279,15 @@ class Config(Section):
             raise InputError("alerts would be written to the source, and read again.")
         if source.kafka and source.kafka.dead_letter in source.kafka.topics:
             raise InputError("dead letters would be written to the source, and read again.")
+        if source.http and not (self.http.enabled and self.http.token):
+            raise InputError("an `http` source needs `http.token`, such as {env: FOREWARN_TOKEN}, for senders to show.")
+        if any(each.format == "avro" for each in self.fields.variants()) and not (
+            source.kafka and source.kafka.schema_registry
+        ):
+            raise InputError("`format: avro` needs a Kafka source with a `schema_registry`.")
+        for column in (name for each in self.fields.variants() for name in each.named_columns if is_beside(name)):
+            if not (source.file if column == FILE else source.kafka):
+                raise InputError(f"`fields` names {quoted(column)}, which this source does not have.")
         if self.shards > 1 and not source.kafka:
             raise InputError("`shards` divide Kafka's partitions, and the source is not Kafka.")
         return self

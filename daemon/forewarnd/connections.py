@@ -168,3 +168,7 @@ class Endpoint(Section):
         if bool(self.username) != bool(self.password) or (self.token and self.password):
             raise InputError("give `username` and `password`, or `token`.")
         return self
+
+
+class SchemaRegistry(Endpoint):
+    url: Url

@@ -15,6 +15,7 @@ from forewarnd.membership import Membership
 from forewarnd.models import ModelWatcher
 from forewarnd.runner import Instance, Runner
 from forewarnd.sinks import Echo
+from forewarnd.sources.inbox import Inbox
 from forewarnd.store.identity import among_peers, identify
 from forewarnd.store.lease import Fenced
 from forewarnd.tasks import end, pause
@@ -32,7 +33,7 @@ class Daemon:
         self.runners: dict[int, Runner] = {}
         self.watcher: ModelWatcher | None = None
         self.membership: Membership | None = None
-        self.fenced = 0
+        self.fenced, self.inbox = 0, Inbox(config.state)
         self._echo = echo
         self._store_problem: str | None = None
 
@@ -73,7 +74,7 @@ class Daemon:
         )
         # Before joining the group, so that a standby is warm and no heartbeat waits for a compiler.
         await asyncio.to_thread(compile_engine)
-        instance = Instance(config, self.watcher, self.chores, self._echo, self._commit)
+        instance = Instance(config, self.watcher, self.chores, self._echo, self.inbox, self._commit)
         watching = asyncio.create_task(self.watcher.run())
         try:
             if kafka := config.source.kafka:

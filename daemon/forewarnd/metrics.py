@@ -136,7 +136,7 @@ def _sinks(runner: Runner) -> Iterator[_Series]:
 def _snapshots(runner: Runner) -> Iterator[_Series]:
     checkpoints = runner.checkpoints
     yield _gauge("snapshot_timestamp_seconds", "When the last snapshot was written.", checkpoints.saved_at)
-    yield _gauge("snapshot_pause_seconds", "How long copying the state last held up the loop.", checkpoints.pause)
+    yield _gauge("snapshot_pause_seconds", "How long copying the state last held up the reading.", checkpoints.pause)
     yield _counter("snapshot_failures", "Snapshots that could not be written.", checkpoints.failures)
     yield _counter("snapshots_damaged", "Snapshots that the restore had to pass over.", runner.snapshots.damaged)
 

@@ -3,7 +3,7 @@
 import asyncio
 from typing import NamedTuple, Self
 
-from forewarn.observations.columns import Layout
+from forewarn.observations.layout import Layout
 from forewarn.patterns.combining import combine, still_wanted
 from forewarn.patterns.model import Model
 from forewarnd.chores import Chores

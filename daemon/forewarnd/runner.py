@@ -23,6 +23,7 @@ from forewarnd.sinks import Echo
 from forewarnd.sinks.quarantine import entries_of
 from forewarnd.sources import open_source
 from forewarnd.sources.base import Poll
+from forewarnd.sources.inbox import Inbox
 from forewarnd.steward import Steward
 from forewarnd.store.lease import Fenced, Lease
 from forewarnd.store.snapshots import Snapshots, shard_folder
@@ -46,6 +47,7 @@ class Instance(NamedTuple):
     watcher: ModelWatcher
     chores: Chores
     echo: Echo
+    inbox: Inbox
     commit: Callable[[State], Awaitable[None]]
 
 
@@ -53,13 +55,13 @@ class Runner:
     """Making one claims the shard and restores it, so it is made in another thread."""
 
     def __init__(self, instance: Instance, number: int) -> None:
-        config, self._watcher, chores, echo, commit = instance
+        config, self._watcher, chores, echo, inbox, self._commit = instance
         models, folder = self._watcher.latest, shard_folder(config.state, number)
         self.number, self.lease, self.snapshots = number, Lease(folder), Snapshots(config.state, number)
         saved = self.snapshots.load() or {}
         name = WHOLE_PLANT if config.shards == 1 else f"(shard {number})"
-        self.shard = Shard(models.running, config.lateness, config.max_ahead, saved.get("shard"), name)
-        self.source = open_source(config, number, models.layout, saved.get("source", {}))
+        self.shard = Shard(models.running, config.lateness, config.max_ahead, saved.get("shard"), name, config.fields)
+        self.source = open_source(config, number, inbox, models.layout, saved.get("source", {}))
         self.recorder = self.caretaker = None
         if config.history.enabled:
             self.recorder = Recorder(config.history_folder, saved.get("history"), self.shard.engine.now, number)
@@ -70,7 +72,7 @@ class Runner:
                 config, self.shard, self.steward, self.recorder, self.lease, chores, beside.get("reminer")
             )
         self.dispatch = Dispatch(config, self.shard, folder, self.lease, saved.get("dispatch", {}), echo)
-        parts = Parts(self.snapshots, self.lease, self.dispatch, self.recorder, self._capture, commit)
+        parts = Parts(self.snapshots, self.lease, self.dispatch, self.recorder, self._capture, self._note_saved)
         self.checkpoints = Checkpoints(parts, config.snapshot_every / SECOND)
         self.set_aside = Counter[str]()
         self.is_running = False
@@ -141,7 +143,7 @@ class Runner:
             await self._process(poll)
             if poll.finished:
                 return
-            self.checkpoints.start_if_due()
+            await self.checkpoints.start_if_due()
             # A source with a backlog never waits, and the other tasks need their turn.
             await asyncio.sleep(0)
 
@@ -168,7 +170,7 @@ class Runner:
             self.caretaker.has_caught_up |= bool(poll.caught_up) and all(poll.caught_up.values())
         self._set_aside(poll, result)
         self._report_emergences()
-        is_waiting = poll.caught_up and self.shard.engine.next_due < FOREVER
+        is_waiting = poll.caught_up and self.shard.next_due < FOREVER
         has_sent = await self.dispatch.send(result.outcome, result.lines, poll.caught_up)
         self.checkpoints.has_unsaved_work |= bool(has_sent or is_waiting or any(poll.sizes.values()))
 
@@ -197,7 +199,13 @@ class Runner:
                 _log.info("a sequence is emerging", extra=shown(emergence))
             self._emergences_reported = window.emerged
 
-    def _capture(self) -> State:
+    async def _note_saved(self, position: State) -> None:
+        await self.source.note_saved(position)
+        await self._commit(position)
+
+    async def _capture(self) -> State:
+        # Only this task changes the engine, so another thread can copy it while sinks and heartbeats go on.
+        engine = await asyncio.to_thread(self.shard.engine.state)
         reminer = self.caretaker and self.caretaker.reminer
         beside = self.steward.state() | {"reminer": reminer and reminer.state()}
-        return {"shard": self.shard.state(), "source": self.source.position(), "steward": beside}
+        return {"shard": self.shard.state(engine), "source": self.source.position(), "steward": beside}

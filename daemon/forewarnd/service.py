@@ -11,7 +11,7 @@ from aiohttp import web
 from prometheus_client.aiohttp import make_aiohttp_handler
 
 from forewarn.errors import InputError
-from forewarnd import api
+from forewarnd import api, intake
 from forewarnd.access import guard
 from forewarnd.config import Config, Http
 from forewarnd.connections import split_address
@@ -51,11 +51,11 @@ async def _listening(settings: Http, daemon: Daemon) -> AsyncIterator[None]:
     async def readiness(_: web.Request) -> web.Response:
         return _answer(daemon.problem)
 
-    app = web.Application(middlewares=[guard(settings)])
+    app = web.Application(middlewares=[guard(settings)], client_max_size=intake.LARGEST_POST)
     app.router.add_get("/metrics", make_aiohttp_handler(registry_of(daemon)))
     app.router.add_get("/healthz", health)
     app.router.add_get("/readyz", readiness)
-    app.router.add_routes(api.routes(daemon))
+    app.router.add_routes([*api.routes(daemon), *intake.routes(daemon)])
     runner = web.AppRunner(app, access_log=None, shutdown_timeout=1)
     await runner.setup()
     try:

@@ -13,6 +13,8 @@ from forewarn.learning.scorecards import Scorecards
 from forewarn.limits import OVER_LIMIT
 from forewarn.observations.batch import Batch
 from forewarn.observations.cells import Rejection
+from forewarn.observations.fields import Fields
+from forewarn.observations.habits import Habits
 from forewarn.observations.rows import ENTITY
 from forewarn.patterns.lines import Line, Outcome
 from forewarn.patterns.model import WHOLE_PLANT, Model
@@ -40,9 +42,18 @@ class Shard:
     """One of several has a `name`, which stands for the whole plant in its alerts: it sees only its own part."""
 
     def __init__(
-        self, model: Model, lateness: int, max_ahead: int, state: State | None = None, name: str = WHOLE_PLANT
+        self,
+        model: Model,
+        lateness: int,
+        max_ahead: int,
+        state: State | None = None,
+        name: str = WHOLE_PLANT,
+        fields: Fields | None = None,
     ) -> None:
-        self.name = name
+        self.name, self._habits, self._held = name, Habits(fields or Fields()), list[Batch]()
+        if state and "habits" in state:
+            self._habits.restore(state["habits"])
+            self._held = list(map(Batch.restore, state["held"]))
         self.engine = Engine.restore(model, state["engine"]) if state else Engine(model)
         self.ordering, self.scorecards = Ordering(lateness), Scorecards()
         if state:
@@ -56,9 +67,13 @@ class Shard:
         self._max_ahead = max_ahead
 
     @property
+    def next_due(self) -> int:
+        return min(self.engine.next_due, self._habits.next_due or FOREVER)
+
+    @property
     def next_due_in(self) -> int:
         """How far the clock must move before anything can happen."""
-        return 0 if self.ordering.behind else min(self.engine.next_due - self.ordering.now, FOREVER)
+        return 0 if self.ordering.behind else min(self.next_due - self.ordering.now, FOREVER)
 
     def take(self, poll: Poll, wall: int, elapsed: int) -> Result:
         """`wall` is the time of arrival, and `elapsed` the wall time since the last poll."""
@@ -67,6 +82,8 @@ class Shard:
         if poll.after_gap:
             self.engine.note_gap(self._end_of_gap(poll))
         now = self.ordering.finish() if poll.finished else self.ordering.tick(poll.caught_up, wall, elapsed)
+        if self._habits or self._held:
+            self._release(now)
         outcome = self._named(self.engine.advance(now, self.ordering.behind))
         lines = outcome.alert_lines()
         self.scorecards.take(outcome, lines)
@@ -82,8 +99,25 @@ class Shard:
     def open_alerts(self) -> Outcome:
         return self._named(self.engine.open_alerts())
 
-    def state(self) -> State:
-        return {"engine": self.engine.state(), "ordering": self.ordering.state(), "scorecards": self.scorecards.state()}
+    def state(self, engine: State | None = None) -> State:
+        """The engine's is most of the work, and may have been taken in another thread."""
+        own = {"ordering": self.ordering.state(), "scorecards": self.scorecards.state(), "habits": self._habits.state()}
+        return own | {"engine": engine or self.engine.state(), "held": [batch.state() for batch in self._held]}
+
+    def _release(self, now: int) -> None:
+        """Habits need each entity's observations in order, so those are held until its clock has reached them."""
+        due, behind, held = list[Batch](), self.ordering.behind, list[Batch]()
+        for batch in self._held:
+            clock = (
+                np.array([behind.get(name, now) for name in batch.entities]).clip(max=now)[batch.entity]
+                if behind
+                else now
+            )
+            is_due = batch.time <= clock
+            due += [batch[is_due]] if is_due.any() else []
+            held += [] if is_due.all() else [batch[~is_due] if is_due.any() else batch]
+        self._held = held
+        self.engine.accept(self._habits.apply(Batch.concatenate(due), now, behind))
 
     def _named(self, outcome: Outcome) -> Outcome:
         if self.name == WHOLE_PLANT or not len(outcome.changes):
@@ -120,9 +154,10 @@ class Shard:
         for partition, times in zip(poll.sizes, np.split(batch.time[order], cuts), strict=False):
             if len(times):
                 self.ordering.see_partition(partition, times, wall)
-        late, over_limit = self.engine.accept(batch)
+        late, over_limit = self.engine.accept(batch, only_times=bool(self._habits))
         accepted = batch[~(late | over_limit)] if late.any() or over_limit.any() else batch
         self.ordering.see_entities(accepted)
+        self._held += [accepted] * bool(self._habits)
         self.observations += len(accepted)
         rejections |= set_aside(over_limit, Rejection("limit", OVER_LIMIT))
         return rejections, set_aside(late, _LATE), batch[~over_limit] if over_limit.any() else batch

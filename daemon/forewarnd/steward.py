@@ -12,6 +12,7 @@ from forewarn.engine import Engine
 from forewarn.errors import InputError
 from forewarn.learning.drift import Successions
 from forewarn.observations.batch import Batch
+from forewarn.observations.habits import Habits
 from forewarn.observations.history import Part
 from forewarn.patterns.model import Model
 from forewarn.swapping import look_back_of, swapped, understudy
@@ -94,12 +95,12 @@ class Steward:
             shard.engine = Engine.restore(model, shard.engine.state())
             return
         try:
-            rehearsed = await self._rehearsed(model, recorder, until)
+            rehearsed = await self._rehearsed(model, recorder, habits := Habits(self._config.fields), until)
             if until is not None and rehearsed.entities.first_observation > until:
                 return
             # Against the model that kept nothing, all that the understudy knows is new.
             engine = shard.engine if until is None else Engine(Model())
-            shard.engine = swapped(engine, rehearsed, recorder.copies or (), shard.ordering.behind)
+            shard.engine = swapped(engine, rehearsed, map(habits.apply, recorder.copies or ()), shard.ordering.behind)
         except (OSError, InputError) as error:
             # Better the new model without its past than the old one.
             shard.engine = Engine.restore(model, shard.engine.state())
@@ -107,7 +108,7 @@ class Steward:
         finally:
             recorder.copies = None
 
-    async def _rehearsed(self, model: Model, recorder: Recorder, until: int | None) -> Engine:
+    async def _rehearsed(self, model: Model, recorder: Recorder, habits: Habits, until: int | None) -> Engine:
         """From now on the recorder keeps copies of what the understudy has not had."""
 
         def rehearse(parts: list[Part], unsaved: list[Batch], now: int, own: set[str] | None) -> Engine:
@@ -115,8 +116,9 @@ class Steward:
             first_day = next((day for day in past((), NEVER) if len(day)), None)
             first = int(first_day.time.min()) if first_day else FOREVER
             since = max(now - look_back_of(model), first, recorder.whole_since)
-            days = past(model.readings, since)
-            return understudy(model, days if until is None else (day[day.time <= now] for day in days), since, now)
+            days = past(habits.sources_of(model.readings), since)
+            days = map(habits.apply, days if until is None else (day[day.time <= now] for day in days))
+            return understudy(model, days, since, now)
 
         for _ in range(_ATTEMPTS):
             async with recorder.moving:

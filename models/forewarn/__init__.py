@@ -13,6 +13,7 @@ if TYPE_CHECKING:
     from forewarn.api.mining import mine_relations, mine_sequences, mine_signatures
     from forewarn.api.signals import mine_signals
     from forewarn.api.structure import mine_structure
+    from forewarn.api.surveying import init
     from forewarn.api.warning import backtest, explain, learn, replay
     from forewarn.patterns.model import Model
 
@@ -22,6 +23,7 @@ __all__ = [
     "backtest",
     "classify",
     "explain",
+    "init",
     "learn",
     "mine_chronicles",
     "mine_factors",
@@ -39,6 +41,7 @@ spare_address_space()
 
 _HOMES = {
     "Model": "patterns.model",
+    "init": "api.surveying",
     "mine_chronicles": "api.chronicles",
     "mine_signals": "api.signals",
     "mine_structure": "api.structure",

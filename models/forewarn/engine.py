@@ -7,6 +7,7 @@ Invariants:
 """
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import NamedTuple, Self
 
 import numpy as np
@@ -74,11 +75,12 @@ class Engine:
         parts = self.waiting, self.signals, self.derivation, self.recogniser, self.alerts
         return min(part.next_due for part in parts if part is not None)
 
-    def accept(self, batch: Batch) -> Refused:
-        """Take observations in any order. They wait for `advance`."""
+    def accept(self, batch: Batch, only_times: bool = False) -> Refused:
+        """Take observations in any order. They wait for `advance`. With `only_times`, what they say is to follow."""
         entity = self.entities.encode(batch.entity, batch.entities)
         event = self.events.encode(batch.event, batch.events)
-        rows = rows_of_batch(batch, entity, event, self._readings)
+        said = replace(batch, event=np.full(len(batch), NO_EVENT), readings={}) if only_times else batch
+        rows = rows_of_batch(said, entity, said.event if only_times else event, self._readings)
         self._know_new_events()
         over_limit = (entity == NO_ROOM) | (event == NO_ROOM)
         late = (batch.time <= self.entities.decided.take(entity, mode="clip")) & ~over_limit

@@ -9,9 +9,9 @@ from pyarrow import parquet
 
 import forewarn
 from forewarn import InputError, Model
-from forewarn.observations.columns import Layout
 from forewarn.observations.files import read_files
 from forewarn.observations.history import list_parts, table_of
+from forewarn.observations.layout import Layout
 from forewarnd.config import History
 from forewarnd.history.recorder import Recorder
 from forewarnd.history.upkeep import Upkeep

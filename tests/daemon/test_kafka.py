@@ -11,7 +11,7 @@ from aiokafka import AIOKafkaProducer, TopicPartition
 from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, RecordsToDelete
 
 import forewarn as api
-from forewarn.observations.columns import Layout
+from forewarn.observations.layout import Layout
 from forewarnd.config import KafkaInput
 from forewarnd.sources.kafka import KafkaSource
 from tests.daemon.processes import Running, alerts_in, configure, forewarn, lines_in, wait_until

@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from forewarn.durations import DAY, MINUTE, SECOND
 from forewarn.observations.batch import Batch
-from forewarn.observations.columns import Decoded
+from forewarn.observations.decoded import Decoded
 from forewarnd import shard
 from forewarnd.shard import Shard
 from forewarnd.sources.base import Poll

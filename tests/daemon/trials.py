@@ -23,8 +23,8 @@ import pyarrow as pa
 from pyarrow import parquet
 
 from forewarn.engine import Engine
-from forewarn.observations.columns import Layout
 from forewarn.observations.frames import read_frame
+from forewarn.observations.layout import Layout
 from forewarn.patterns.lines import Line
 from forewarn.patterns.model import Model
 from forewarnd.store.disk import Disk

@@ -8,8 +8,8 @@ from forewarn.durations import HOUR
 from forewarn.factors.samples import Samples
 from forewarn.factors.warning import fit_slope, predisposing_readings
 from forewarn.moments import Moments
-from forewarn.observations.columns import Layout
 from forewarn.observations.frames import read_frame
+from forewarn.observations.layout import Layout
 from forewarn.signals.stage import derive
 from tests.daemon import processes
 

@@ -10,10 +10,11 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forewarn import InputError
-from forewarn.observations.columns import Layout
+from forewarn.observations.fields import Fields
 from forewarn.observations.files import read_files
 from forewarn.observations.frames import read_frame
 from forewarn.observations.json_records import decode_json
+from forewarn.observations.layout import Layout
 from forewarn.observations.times import format_time, parse_time, parse_times
 
 CLEAN = "time,entity,event,v\n2026-04-03T10:00:00Z,007,NA,1.5\n2026-04-03T10:00:01.250Z,Öl 温度,null,\n"
@@ -97,7 +98,9 @@ def test_several_files_are_one_log(tmp_path):
 
 
 def test_without_an_entity_column_everything_is_one_entity(read):
-    assert read("at,code\n0,A\n", Layout(time="at", event="code")) == [("1970-01-01T00:00:00Z", "plant", "A", None)]
+    assert read("at,code\n0,A\n", Layout(Fields.parse({"time": "at", "event": "code"}))) == [
+        ("1970-01-01T00:00:00Z", "plant", "A", None)
+    ]
 
 
 @pytest.mark.parametrize(
@@ -194,7 +197,9 @@ def test_json_fields_may_be_nested_or_have_dots_and_numbers_are_names_as_typed()
         b'{"ts": 2, "asset.id": "x", "code": "B"}',
         b'{"ts": 3, "code": "C"}',
     ]
-    batch, _, rejections = decode_json(records, Layout("ts", "asset.id", "code"))
+    batch, _, rejections = decode_json(
+        records, Layout(Fields.parse({"time": "ts", "entity": "asset.id", "event": "code"}))
+    )
     assert [row[1:3] for row in rows_of(batch)] == [("7", "1.50"), ("x", "B")]
     assert rejections[2].reason == "entity"
 

@@ -2,7 +2,7 @@
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, cast
 
 import typer
 
@@ -117,24 +117,20 @@ def remine(path: ConfigFile) -> None:
 @with_columns
 def import_files(
     files: Files,
-    path: Annotated[Path, typer.Option("--config", metavar="CONFIG", help="The daemon's configuration file.")],
+    config: Any = None,
     reading: Readings = None,
     **columns: Any,
 ) -> None:
     """Add old exports to a daemon's history. Rows that it already has are skipped."""
     import time
 
-    from forewarn.api.inputs import read_with_readings
+    from forewarn.api.inputs import read_as_it_is
     from forewarn.observations.times import format_time
-    from forewarnd.config import Config
     from forewarnd.history.writing import import_log
 
-    config = Config.load(path)
-    if not config.history.enabled:
-        raise InputError(f"{path}: `history` is not enabled.")
-    configured = config.fields.model_dump(include={"time", "entity", "event"}) | {"timezone": config.timezone}
-    given: Any = {key: columns[key] or value for key, value in configured.items()}
-    log = read_with_readings(files, given, config.load_model(), chosen_readings(reading))
+    if not config or not config.history.enabled:
+        raise InputError("Give --config: the configuration of a daemon whose `history` is enabled.")
+    log = read_as_it_is(files, cast(Any, columns), config.load_model(), chosen_readings(reading))
     if len(log) and log.time[-1] > time.time_ns() // 1000 + config.max_ahead:
         raise InputError(f"The input goes up to {format_time(log.time[-1])}, which is in the future. Check --timezone.")
     added = import_log(log, config.history_folder)

@@ -2,18 +2,18 @@
 
 import sys
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 import forewarn
+from forewarn.errors import InputError
 from forewarnd.cli.options import (
     Files,
     Groups,
     Json,
     ModelFile,
     Readings,
-    Target,
     Until,
     check_is_not_input,
     chosen_readings,
@@ -30,12 +30,17 @@ from forewarnd.cli.output import (
     rows_of,
 )
 
+if TYPE_CHECKING:
+    from forewarn.patterns.model import Model
+
 
 @with_columns
 def learn(
     files: Files,
-    target: Target,
     out: Annotated[Path, typer.Option(metavar="MODEL", help="The model file to write.")],
+    target: Annotated[
+        str | None, typer.Option(metavar="EVENT", help="The event to warn of. Default: the first under `targets`.")
+    ] = None,
     horizon: Annotated[
         str | None,
         typer.Option(metavar="DURATION", help="How far ahead a warning may be, such as 30m. Default: from the data."),
@@ -59,20 +64,23 @@ def learn(
     group: Groups = None,
     reading: Readings = None,
     as_json: Json = False,
+    config: Any = None,
     **columns: Any,
 ) -> None:
     """Learn patterns that warn of an event, and prove them on later time."""
     check_is_not_input(out, files)
+    listed = (wish.to_plain() for wish in (config.targets if config else ()) if target in (None, wish.event))
+    given = {"event": target, "horizon": horizon, "lead": lead, "quiet": quiet}
+    given_aims = {"recall_weight": recall_weight, "false_alarms_a_day": false_alarms_a_day}
+    wish: dict[str, Any] = next(listed, {}) | {key: value for key, value in (given | given_aims).items() if value is not None}
+    if "event" not in wish:
+        raise InputError("Give --target: the event to warn of. `forewarn init` suggests some.")
     with progress_bar() as progress:
         model = forewarn.learn(
             files,
-            target,
-            horizon=horizon,
-            lead=lead,
-            quiet=quiet,
+            wish.pop("event"),
+            **wish,
             groups=parse_groups(group),
-            recall_weight=recall_weight,
-            false_alarms_a_day=false_alarms_a_day,
             readings=chosen_readings(reading),
             progress=progress,
             **columns,
@@ -87,25 +95,26 @@ def learn(
 @with_columns
 def replay(
     files: Files,
-    model: ModelFile,
+    model: ModelFile = None,
     until: Until = None,
     matches: Annotated[bool, typer.Option("--matches", help="Print each match, not the alerts.")] = False,
     events: Annotated[bool, typer.Option("--events", help="Print the events that its signals emit.")] = False,
     _json: Annotated[bool, typer.Option("--json", hidden=True)] = True,
+    config: Any = None,
     **columns: Any,
 ) -> None:
     """Print the alert lines that the daemon would have written, as JSON Lines."""
     from forewarn.api.warning import replay_lines
     from forewarn.patterns.lines import encode_lines
 
-    for lines in replay_lines(files, model, until=until, matches=matches, events=events, **columns):
+    for lines in replay_lines(files, _needed(_model_of(model, config)), until=until, matches=matches, events=events, **columns):
         sys.stdout.write(encode_lines(lines))
 
 
 @with_columns
 def backtest(
     files: Files,
-    model: ModelFile,
+    model: ModelFile = None,
     start: Annotated[
         str | None, typer.Option("--from", metavar="TIME", help="Score from here on; earlier rows only warm up.")
     ] = None,
@@ -119,12 +128,17 @@ def backtest(
         typer.Option(metavar="DURATION", help="With --walk-forward: how often. Default: ten times, and on drift."),
     ] = None,
     as_json: Json = False,
+    config: Any = None,
     **columns: Any,
 ) -> None:
-    """Score a model's warnings: precision, recall, lead times and false alarms a day."""
+    """Score a model's warnings: precision, recall, lead times and false alarms a day.
+
+    With no model, it first learns the `targets` of --config on the earlier part of the input.
+    """
+    targets = [wish.to_plain() for wish in config.targets] if config else []
     with progress_bar() as progress:
         walking: dict[str, Any] = {"walk_forward": walk_forward, "every": every, "progress": progress}
-        rows = rows_of(forewarn.backtest(files, model, start=start, until=until, **walking, **columns))
+        rows = rows_of(forewarn.backtest(files, _model_of(model, config), targets=targets, start=start, until=until, **walking, **columns))
     if as_json:
         print_json(rows)
         return
@@ -138,14 +152,15 @@ def backtest(
 @with_columns
 def explain(
     files: Files,
-    model: ModelFile,
     subject: Annotated[str, typer.Option("--for", metavar="ENTITY", help="The machine to look at.")],
     at: Annotated[str, typer.Option(metavar="TIME", help="The moment to look at.")],
+    model: ModelFile = None,
     as_json: Json = False,
+    config: Any = None,
     **columns: Any,
 ) -> None:
     """Say why each pattern did or did not match."""
-    rows = rows_of(forewarn.explain(files, model, subject, at, **columns))
+    rows = rows_of(forewarn.explain(files, _needed(_model_of(model, config)), subject, at, **columns))
     if as_json:
         print_json(rows)
         return
@@ -153,3 +168,19 @@ def explain(
         alert = f"; an alert is firing since {row['alert_since']}" if row["alert_since"] else ""
         print(f"{printable(row['pattern'])}: {'matched' if row['matched'] else 'no match at this moment'}{alert}")
         print(f"  {printable(row['reason'])}")
+
+
+def _model_of(path: Path | None, config: Any) -> "Model | Path | None":
+    """That of a configuration is the one that its daemon would run, if it has any pattern."""
+    if path or not config:
+        return path
+    from forewarnd.models import Models
+
+    running = Models.load(config).running
+    return running if config.model or running.patterns else None
+
+
+def _needed(model: "Model | Path | None") -> "Model | Path":
+    if model is None:
+        raise InputError("Give --model, or a --config that has a `model`.")
+    return model

@@ -1,16 +1,15 @@
 """Arguments and options that several commands take."""
 
 from collections.abc import Callable, Iterable
+from functools import wraps
 from inspect import Parameter, Signature, signature
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated, Any
 
 import typer
 
 from forewarn.errors import InputError, quoted
 from forewarnd.store import BUCKET_SCHEME, open_storage
-
-_Command = TypeVar("_Command", bound=Callable[..., None])
 
 _INPUT = "Reading the input"
 
@@ -24,10 +23,10 @@ Files = Annotated[
     typer.Argument(
         metavar="FILE",
         parser=_file_or_bucket,
-        help="CSV, JSON Lines or Parquet, plain or gzipped, or a daemon's history.",
+        help="CSV, JSON, Parquet or a workbook, compressed or not; a daemon's history; or - for standard input.",
     ),
 ]
-ModelFile = Annotated[Path, typer.Option("--model", metavar="MODEL", help="The model file.")]
+ModelFile = Annotated[Path | None, typer.Option("--model", metavar="MODEL", help="The model file. Default: that of --config.")]
 Target = Annotated[str, typer.Option("--target", metavar="EVENT", help="The event to warn of.")]
 Until = Annotated[
     str | None, typer.Option(metavar="TIME", help="Stop the clock here, and not at the last observation.")
@@ -58,23 +57,48 @@ Readings = Annotated[
     ),
 ]
 
-_COLUMNS = {
-    "time": ("COLUMN", "The column of times, if not `time`."),
-    "entity": ("COLUMN", "The column of machines, if not `entity`."),
-    "event": ("COLUMN", "The column of events, if not `event`."),
-    "timezone": ("ZONE", "The zone of times that have none. Default: the model's, or UTC."),
+_COLUMNS: dict[str, tuple[Any, str, str]] = {
+    "config": (Path | None, "CONFIG", "Read the input as this configuration says. `forewarn init` writes one."),
+    "time": (list[str] | None, "COLUMN", "The column of times, if not `time`. Give it twice for a date and a time."),
+    "entity": (list[str] | None, "COLUMN", "The column of machines, if not `entity`, or a template: {site}/{unit}."),
+    "event": (list[str] | None, "COLUMN", "The column of events, likewise. Repeat either if the files differ."),
+    "message": (str | None, "COLUMN", "In place of --event: a column of free text, whose measurements are masked."),
+    "timezone": (str | None, "ZONE", "The zone of times that have none. Default: the model's, or UTC."),
+    "day_first": (bool, "", "03/04/2026 is 3 April."),
+    "month_first": (bool, "", "03/04/2026 is 4 March."),
+    "repeated_hour": (str | None, "earlier|later", "For the hour that comes twice, where the rows do not settle it."),
+    "encoding": (str | None, "NAME", "Such as cp1252. Default: told from the content."),
+    "sheet": (str | None, "NAME", "The sheet of a workbook."),
+    "skip_bad_rows": (bool, "", "Count the rows that cannot be read, and go on."),
 }
 
 
-def with_columns(command: _Command) -> _Command:
-    """Give a command that reads files the options that name columns, which arrive in its `**columns`."""
+def with_columns(command: Callable[..., None]) -> Callable[..., None]:
+    """Give a command that reads files the options that say how. They arrive in its `**columns`, as the API has them."""
     *own, _ = signature(command).parameters.values()
-    for name, (metavar, text) in _COLUMNS.items():
-        option = typer.Option(f"--{name}", metavar=metavar, help=text, rich_help_panel=_INPUT)
-        own.append(Parameter(name, Parameter.KEYWORD_ONLY, default=None, annotation=Annotated[str | None, option]))
-    command.__signature__ = Signature(own)  # type: ignore[attr-defined]
-    command.__annotations__ = {each.name: each.annotation for each in own}
-    return command
+    takes_config = "config" in (each.name for each in own)
+
+    @wraps(command)
+    def with_fields(config: Path | None, day_first: bool, month_first: bool, **given: Any) -> None:
+        if day_first and month_first:
+            raise InputError("Give either --day-first or --month-first.")
+        given["dates"] = "day-first" if day_first else "month-first" if month_first else None
+        loaded = None
+        if config:
+            from forewarnd.config import Config  # Slow to import.
+
+            loaded = Config.load(config)
+            given["fields"] = loaded.offline_fields
+        command(**given, **({"config": loaded} if takes_config else {}))
+
+    own = [each for each in own if each.name != "config"]
+    for name, (kind, metavar, text) in _COLUMNS.items():
+        option = typer.Option(f"--{name.replace('_', '-')}", metavar=metavar, help=text, rich_help_panel=_INPUT)
+        default = False if kind is bool else None
+        own.append(Parameter(name, Parameter.KEYWORD_ONLY, default=default, annotation=Annotated[kind, option]))
+    with_fields.__signature__ = Signature(own)  # type: ignore[attr-defined]
+    with_fields.__annotations__ = {each.name: each.annotation for each in own}
+    return with_fields
 
 
 def chosen_readings(given: list[str] | None) -> list[str] | None:

@@ -6,9 +6,10 @@ from pydantic import BaseModel
 
 
 class Job(BaseModel):
-    """Models are in their plain form. `memory` is in bytes."""
+    """Models and `fields` are in their plain form. `memory` is in bytes."""
 
     history: str
+    fields: dict[str, Any]
     wishes: list[dict[str, Any]]
     given: dict[str, Any]
     learned: dict[str, Any]

@@ -9,14 +9,14 @@ from collections.abc import Awaitable, Callable
 from forewarn.arrays import State
 from forewarn.durations import NEVER, SECOND
 from forewarn.errors import InputError
+from forewarn.observations.habits import Habits
 from forewarn.patterns.combining import still_wanted
 from forewarn.patterns.model import Learned, Model, Wish
-from forewarnd.config import Remine
+from forewarnd.config import Config
 from forewarnd.remining.job import Job
 from forewarnd.remining.process import Failure, run_apart
 from forewarnd.remining.versions import Versions
 from forewarnd.store.lease import Lease
-from forewarnd.store.storage import Storage
 
 OUTCOMES = ("promoted", "waiting", "unchanged", "failed", "timed_out", "out_of_memory")
 
@@ -26,14 +26,12 @@ _log = logging.getLogger(__name__)
 class Reminer:
     """`last` is plain data about the latest run. `drift` says what has drifted since it began, if anything."""
 
-    def __init__(
-        self, settings: Remine, versions: Versions, history: Storage, lease: Lease, state: State | None
-    ) -> None:
+    def __init__(self, config: Config, versions: Versions, lease: Lease, state: State | None) -> None:
         self.outcomes = Counter[str]()
         self.last: State = state["last"] if state else {}
         self.drift: str | None = state["drift"] if state else None
         self.running: asyncio.Task[None] | None = None
-        self._settings, self._versions, self._history, self._lease = settings, versions, history, lease
+        self._config, self._settings, self._versions, self._lease = config, config.remine, versions, lease
         self._started = time.time()
 
     def state(self) -> State:
@@ -96,7 +94,8 @@ class Reminer:
         holder = await asyncio.to_thread(self._versions.load, (needs_a_person and index.waiting) or index.active)
         wanted = still_wanted(holder.model, wishes, given)
         job = Job(
-            history=str(self._history),
+            history=str(self._config.history_folder),
+            fields=Habits(self._config.fields).settings(),
             wishes=[wish.to_plain() for wish in wishes],
             given=given.to_plain(),
             learned=wanted.to_plain(),

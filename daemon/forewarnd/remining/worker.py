@@ -34,10 +34,13 @@ def _remine(job: Job) -> Result:
     # Only now, so that the imports run at low priority too.
     from forewarn.learning.challenge import challenge
     from forewarn.observations.batch import Batch
+    from forewarn.observations.fields import Fields
+    from forewarn.observations.habits import Habits
     from forewarn.observations.history import read_part
     from forewarn.patterns.model import Learned, Model, Wish
 
     log = Batch.concatenate(list(map(read_part, _latest_that_fit(job.history, job.memory)))).in_time_order()
+    log = Habits(Fields.parse(job.fields)).apply(log)
     active = Learned(Model.parse(job.learned), job.fitted_until)
     better, notes = challenge(log, list(map(Wish.parse, job.wishes)), Model.parse(job.given), active)
     return Result(

@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from forewarn.arrays import State
-from forewarn.observations.columns import Decoded, Layout
+from forewarn.observations.decoded import Decoded
+from forewarn.observations.layout import Layout
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,9 @@ class Source(ABC):
 
     @abstractmethod
     async def close(self) -> None: ...
+
+    async def note_saved(self, position: State) -> None:  # noqa: B027
+        """A snapshot now holds this position."""
 
     def lag(self) -> Mapping[str, int]:
         """Unread records by partition, where the source can tell."""

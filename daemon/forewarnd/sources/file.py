@@ -1,15 +1,21 @@
-"""A file as the source: followed line by line, or read whole if it is Parquet or gzipped."""
+"""A file as the source: followed line by line, or read whole if it has no lines to follow."""
 
 import asyncio
+import contextlib
+import re
+from codecs import BOM_UTF8
+from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 
 from forewarn.arrays import State
 from forewarn.errors import InputError
-from forewarn.observations.columns import Decoded, Layout
 from forewarn.observations.csv_text import decode_csv_lines, find_header
-from forewarn.observations.files import check_is_utf8, decode_file
-from forewarn.observations.json_records import decode_json
+from forewarn.observations.decoded import Decoded
+from forewarn.observations.files import decode_file
+from forewarn.observations.layout import FILE, Layout
+from forewarn.observations.streams import decode_records
 from forewarnd.config import FileInput
 from forewarnd.sources.base import Poll, Source
 from forewarnd.sources.tail import Tail
@@ -17,18 +23,34 @@ from forewarnd.sources.tail import Tail
 _PARTITION = "file"
 _SECONDS_BETWEEN_LOOKS = 0.1
 _ROWS_IN_A_POLL = 50_000
+_PACKED = ".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".parquet", ".xlsx", ".xls", ".ods"
+# UTF-16, or a JSON array that is spread over lines.
+_NOT_LINES = re.compile(rb"\xff\xfe|\xfe\xff|\[\s*(\n|$)")
 
 
 def file_source(settings: FileInput, layout: Layout, position: State) -> Source:
-    if settings.path.suffix.lower() not in (".gz", ".parquet"):
+    if _has_lines(settings.path, layout):
         return FollowedFile(settings, layout, position)
     if settings.follow:
-        raise InputError(f"{settings.path}: a Parquet or gzipped file cannot be followed. Add `follow: false`.")
-    return WholeFile(settings, layout, position)
+        raise InputError(
+            f"{settings.path}: only plain text with a record on each line can be followed, and not in UTF-16. "
+            "Add `follow: false`."
+        )
+    return WholeFile(settings, replace(layout, is_whole=True), position)
+
+
+def _has_lines(path: Path, layout: Layout) -> bool:
+    """By its name if it is not there yet."""
+    encoding = layout.of(path.name, str(path)).fields.encoding
+    if path.suffix.lower() in _PACKED or (encoding and "\n".encode(encoding).removeprefix(BOM_UTF8) != b"\n"):
+        return False
+    with contextlib.suppress(OSError), path.open("rb") as file:
+        return not _NOT_LINES.match(file.read(100))
+    return True
 
 
 class FollowedFile(Source):
-    """JSON Lines, or CSV if the file's name says so."""
+    """Records, or CSV if the file's name says so."""
 
     def __init__(self, settings: FileInput, layout: Layout, position: State) -> None:
         self._settings, self.layout = settings, layout
@@ -70,23 +92,29 @@ class FollowedFile(Source):
         self._tail.close()
 
     def _decode(self, lines: list[bytes], first: int) -> Decoded:
-        above = 0
+        path = self._settings.path
+        layout, beside, above = self.layout.of(path.name, str(path)), {FILE: path.stem}, 0
+        if encoding := layout.fields.encoding:
+            # Bytes that the encoding lacks stay as they are, and spoil their own line.
+            lines = [line.decode(encoding, "surrogateescape").encode(errors="surrogateescape") for line in lines]
         if first == 1 and lines:
-            check_is_utf8(lines[0])
-            above = self._take_header(lines) if self._is_csv else 0
+            if _NOT_LINES.match(lines[0]):
+                raise InputError("this is not plain text with a record on each line. Add `follow: false`.")
+            above = self._take_header(lines, layout) if self._is_csv else 0
         places = [place for place in range(above, len(lines)) if lines[place].strip()]
         records = [lines[place] for place in places]
-        if self._is_csv and records:
-            layout = self.layout.offered(find_header(self._header_text.encode(), self.layout).names)
-            decoded = decode_csv_lines(records, find_header(self._header_text.encode(), layout), layout)
+        if not records:
+            return Decoded.concatenate([])
+        if self._is_csv:
+            decoded = decode_csv_lines(records, find_header(self._header_text.encode(), layout), layout, beside)
         else:
-            decoded = decode_json(records, self.layout)
+            decoded = decode_records(records, layout, beside)
         return decoded.placed_at(np.array(places, np.int64))
 
-    def _take_header(self, lines: list[bytes]) -> int:
+    def _take_header(self, lines: list[bytes], layout: Layout) -> int:
         """Return how many lines it takes. A file truncated under its writer starts without one, and keeps the last."""
         try:
-            header = find_header(b"\n".join(lines), self.layout)
+            header = find_header(b"\n".join(lines), layout)
         except (InputError, UnicodeDecodeError):
             if self._header_text:
                 return 0

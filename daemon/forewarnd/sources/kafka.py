@@ -1,4 +1,4 @@
-"""One shard's partitions of some Kafka topics, as JSON records.
+"""One shard's partitions of some Kafka topics.
 
 The snapshot's offsets are the truth. These clients are in no group, so a rebalance stops only the shards that move.
 """
@@ -9,15 +9,16 @@ import time
 from collections.abc import Mapping
 from itertools import chain
 
-from aiokafka import AIOKafkaConsumer, TopicPartition
+from aiokafka import AIOKafkaConsumer, ConsumerRecord, TopicPartition
 
 from forewarn.arrays import State
 from forewarn.durations import SECOND
-from forewarn.observations.columns import Layout
-from forewarn.observations.json_records import decode_json
+from forewarn.observations.layout import Layout
 from forewarnd import kafka
 from forewarnd.config import KafkaInput
 from forewarnd.sources.base import Poll, Source
+from forewarnd.sources.kafka_records import decode_poll
+from forewarnd.sources.registry import Registry
 
 _RECORDS_IN_A_POLL = 50_000
 _SECONDS_BETWEEN_LISTINGS = 10
@@ -41,6 +42,7 @@ class KafkaSource(Source):
         # A broker answers one request at a time on a connection, so the reader's would wait behind its long poll.
         self._asker: AIOKafkaConsumer | None = None
         self._listed_at = 0.0
+        self._registry = Registry(settings.schema_registry) if settings.schema_registry else None
         self._stuck: set[TopicPartition] = set()
 
     async def poll(self, wait: float, paused: set[str]) -> Poll:
@@ -54,6 +56,7 @@ class KafkaSource(Source):
             async with asyncio.timeout(kafka.DEADLINE):
                 # Transaction markers and compaction move a position without any record.
                 reached = {partition: await reader.position(partition) for partition in self._ends}
+            schemas = await self._schemas_for(fetched)
         except kafka.FAILURES as failure:
             await self._fail(failure)
             return Poll({})
@@ -75,7 +78,7 @@ class KafkaSource(Source):
         sizes = {_name(partition): len(records) for partition, records in kept.items()}
         after_gap = frozenset(self._after_gap)
         self._after_gap = set() if caught_up and all(caught_up.values()) else self._after_gap - sizes.keys()
-        decoded = decode_json([record.value for record in records], self.layout)
+        decoded = decode_poll(records, self.layout, schemas)
         return Poll(caught_up, decoded, sizes, describe, after_gap=after_gap)
 
     def position(self) -> State:
@@ -87,7 +90,14 @@ class KafkaSource(Source):
 
     async def close(self) -> None:
         clients, self._reader, self._asker = (self._reader, self._asker), None, None
-        await asyncio.gather(*map(kafka.stop, clients))
+        await asyncio.gather(*map(kafka.stop, clients), *([self._registry.close()] if self._registry else []))
+
+    async def _schemas_for(self, fetched: Mapping[TopicPartition, list[ConsumerRecord]]) -> Mapping[int, object]:
+        """If the registry is down, the poll fails and its records are read again."""
+        if not self._registry:
+            return {}
+        framed = (own for partition, own in fetched.items() if self.layout.of(partition.topic).fields.format == "avro")
+        return await self._registry.schemas_for([each.value for own in framed for each in own if each.value])
 
     async def _connected(self) -> AIOKafkaConsumer:
         async with asyncio.timeout(2 * kafka.DEADLINE):

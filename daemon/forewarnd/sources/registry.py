@@ -14,7 +14,7 @@ import msgspec
 from forewarn.errors import quoted
 from forewarn.observations.wire.avro import schema_ids
 from forewarn.observations.wire.avro_schemas import Schema, parse_schema, unusable_schema
-from forewarnd.connections import Endpoint, Url
+from forewarnd.connections import SchemaRegistry
 from forewarnd.sinks.http import Client, host_of
 
 _SECONDS_BEFORE_ASKING_AGAIN = 60
@@ -23,10 +23,6 @@ _MOST_REFERENCES = 200
 _LONGEST_ANSWER = 8 << 20
 # A wrong path or a proxy also answers 404, but without one of these.
 _NOT_FOUND_CODES = range(40400, 40500)
-
-
-class SchemaRegistry(Endpoint):
-    url: Url
 
 
 class _Reference(msgspec.Struct, frozen=True):

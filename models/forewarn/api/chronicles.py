@@ -13,6 +13,7 @@ from forewarn.api.inputs import (
     known_ends,
     known_event,
     read_with_readings,
+    base_model,
     split_options,
     with_events,
 )
@@ -76,7 +77,7 @@ def mine_chronicles(
         raise InputError("--horizon, --lead, --quiet and --group go with --target.")
     if target is not None and (horizon is None or watch is not None):
         raise InputError("--target needs --horizon, how long before an onset to look, and takes no --watch.")
-    base = Model.parse({"groups": groups, "timezone": columns.get("timezone")})
+    base = base_model(columns, groups)
     log = with_events(read_with_readings(data, columns, base, readings))
     aimed = None
     if target is not None and horizon is not None:

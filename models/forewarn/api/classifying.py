@@ -5,7 +5,7 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import pandas as pd
 
-from forewarn.api.inputs import Data, known_ends, known_event, read, read_with_readings, split_options, with_events
+from forewarn.api.inputs import Data, base_model, known_ends, known_event, read, read_with_readings, split_options, with_events
 from forewarn.chronicles import classifier as chronicles
 from forewarn.chronicles.settings import ChronicleMining
 from forewarn.errors import InputError, listed, quoted, suggestion
@@ -79,7 +79,7 @@ def watch_runs(data: Data, ends: Mapping[str, str], label: str, **options: Any) 
     ends, label = _known_ends(log, ends, mining), str(label)
     if label not in ends.values():
         raise InputError(f"No end has the label {quoted(label)}. {suggestion(label, sorted(set(ends.values())))}")
-    base = Model.parse({"timezone": options.get("timezone")})
+    base = base_model(split_options(options)[0])
     return watch(cut_runs(Cases.of(log), ends), ends, label, base, mining)
 
 

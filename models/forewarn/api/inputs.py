@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from itertools import product
 from os import PathLike
 from typing import Any, TypeAlias, TypedDict, cast
 
@@ -13,12 +14,13 @@ from forewarn.durations import parse_duration
 from forewarn.errors import InputError, listed, quoted, suggestion
 from forewarn.folder import Folder
 from forewarn.observations.batch import Batch
-from forewarn.observations.columns import SOLE_ENTITY, Layout
+from forewarn.observations.fields import Fields
 from forewarn.observations.files import read_files
 from forewarn.observations.frames import read_frame
+from forewarn.observations.habits import Habits
+from forewarn.observations.layout import SOLE_ENTITY, Layout
 from forewarn.observations.times import parse_time
 from forewarn.patterns.model import Model
-from forewarn.schema import check_timezone
 
 File: TypeAlias = str | PathLike[str]
 Data: TypeAlias = pd.DataFrame | File | Sequence[File | Folder]
@@ -29,12 +31,22 @@ _log = logging.getLogger(__name__)
 
 
 class Columns(TypedDict, total=False):
-    """The names of columns that differ from the plain form, and the zone of times that have none."""
+    """How to read the input. `fields` is a whole mapping, as in a configuration, and the others override it.
 
-    time: str | None
-    entity: str | None
-    event: str | None
+    Two columns of `time` are a date and a time of day. Of several for `entity` or `event`, each file uses what it has.
+    """
+
+    fields: Mapping[str, Any] | Fields | None
+    time: str | Sequence[str] | None
+    entity: str | Sequence[str] | None
+    event: str | Sequence[str] | None
+    message: str | None
     timezone: str | None
+    dates: str | None
+    repeated_hour: str | None
+    encoding: str | None
+    sheet: str | None
+    skip_bad_rows: bool | None
 
 
 def read(data: Data, columns: Columns, model: Model) -> Batch:
@@ -58,20 +70,52 @@ def read_with_readings(data: Data, columns: Columns, model: Model, readings: Seq
 
 def with_events(log: Batch) -> Batch:
     if len(log) and not log.events:
-        raise InputError("No row has an event. If the column is not named 'event', give its name (--event).")
+        raise InputError(
+            "No row has an event. If the column is not named 'event', give its name (--event or --message)."
+        )
     return log
 
 
-def _read(data: Data, columns: Columns, model: Model, readings: Sequence[str] | None) -> Batch:
+def overrides_in(columns: Columns) -> list[dict[str, Any]]:
+    """As `fields`, for each choice among the names of the entity and of the event."""
     if unknown := columns.keys() - Columns.__annotations__:
         raise TypeError(f"unexpected keyword argument {unknown.pop()!r}")
-    fields = columns.get("time") or "time", columns.get("entity"), columns.get("event")
-    layout = Layout(*fields, tuple(readings or ()), zone_of(columns, model), finds_readings=readings is None)
+    plain: dict[str, Any] = {key: value for key, value in columns.items() if value and key in Fields.model_fields}
+    choices = {key: [own] if isinstance(own, str) else own for key in ("entity", "event") if (own := plain.get(key))}
+    return [plain | dict(zip(choices, names, strict=True)) for names in product(*choices.values())]
+
+
+def fields_of(columns: Columns) -> Fields:
+    given, (first, *others) = columns.get("fields") or {}, map(Fields.parse, overrides_in(columns))
+    fields = (given if isinstance(given, Fields) else Fields.parse(given)).overridden(first)
+    # No file has such a name, so each takes the first that fits it.
+    choices = {f"/{place}/": each for place, each in enumerate([first, *others])} if others else fields.exceptions
+    return fields.model_copy(update={"exceptions": choices})
+
+
+def base_model(columns: Columns, groups: Mapping[str, Sequence[str]] | None = None) -> Model:
+    """What a model that is learned from this input starts from."""
+    fields = fields_of(columns)
+    return Model.parse({"groups": fields.event_groups | dict(groups or {}), "timezone": fields.timezone})
+
+
+def read_as_it_is(data: Data, columns: Columns, model: Model, readings: Sequence[str] | None) -> Batch:
+    """Before flags, counters and chatter are dealt with, which is how history keeps it."""
+    fields, skips = fields_of(columns), bool(columns.get("skip_bad_rows"))
+    layout = Layout(fields, Habits(fields).sources_of(readings or ()), model.timezone, finds_readings=readings is None)
     if isinstance(data, pd.DataFrame):
-        log = read_frame(data, layout)
-    else:
-        log = read_files([data] if isinstance(data, str | PathLike) else data, layout)
-    if SOLE_ENTITY in log.entities[:1] and len(log.entities) == 1 and not layout.entity:
+        return read_frame(data, layout, skips)
+    return read_files([data] if isinstance(data, str | PathLike) else data, layout, skips)
+
+
+def _read(data: Data, columns: Columns, model: Model, readings: Sequence[str] | None) -> Batch:
+    fields = fields_of(columns)
+    log = Habits(fields).apply(read_as_it_is(data, columns, model, readings))
+    if (
+        SOLE_ENTITY in log.entities[:1]
+        and len(log.entities) == 1
+        and not any(each.entity for each in fields.variants())
+    ):
         _log.warning(
             f"All rows are one entity, {SOLE_ENTITY!r}. If a column tells machines apart, give its name (--entity)."
         )
@@ -106,7 +150,7 @@ def span_of(given: Span | None) -> int | None:
 
 
 def zone_of(columns: Columns, model: Model) -> str:
-    return check_timezone(columns.get("timezone") or model.timezone)
+    return fields_of(columns).timezone or model.timezone
 
 
 def time_of(given: Time | None, columns: Columns, model: Model) -> int | None:

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from forewarn.api.inputs import Data, File, read_with_readings, split_options
+from forewarn.api.inputs import Data, File, base_model, read_with_readings, split_options
 from forewarn.errors import InputError, listed
 from forewarn.factors.samples import Samples
 from forewarn.factors.warning import fit_slope
@@ -50,7 +50,7 @@ def mine_signals(
     0  flow above 7      2
     """
     columns, mining = split_options(options)
-    settings, base = _Settings.parse(mining), Model.parse({"timezone": columns.get("timezone")})
+    settings, base = _Settings.parse(mining), base_model(columns)
     kinds = [kinds] if isinstance(kinds, str) else list(kinds or _STANDARD)
     if unknown := [kind for kind in kinds if kind not in _STANDARD]:
         raise InputError(f"{listed(unknown)} is no kind that can be learned. The kinds are {', '.join(_STANDARD)}.")

@@ -8,7 +8,7 @@ from typing import Any
 
 import pandas as pd
 
-from forewarn.api.inputs import Data, File, read_with_readings, split_options
+from forewarn.api.inputs import Data, File, base_model, read_with_readings, split_options
 from forewarn.errors import InputError, quoted, suggestion
 from forewarn.fuzzy import miner
 from forewarn.fuzzy.sensor import soft_sensor
@@ -48,7 +48,7 @@ def mine_structure(
     """
     columns, mining = split_options(options)
     settings, output = StructureMining.parse(mining), str(output)
-    base = Model.parse({"timezone": columns.get("timezone")})
+    base = base_model(columns)
     names = None if readings is None else [output, *([readings] if isinstance(readings, str) else readings)]
     log = read_with_readings(data, columns, base, names)
     if output not in log.readings:

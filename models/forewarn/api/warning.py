@@ -3,7 +3,7 @@
 import logging
 from collections.abc import Iterator, Mapping, Sequence
 from functools import partial
-from typing import Unpack
+from typing import Any, Unpack
 
 import numpy as np
 import pandas as pd
@@ -15,6 +15,8 @@ from forewarn.api.inputs import (
     File,
     Span,
     Time,
+    base_model,
+    fields_of,
     known_event,
     read,
     read_with_readings,
@@ -29,9 +31,13 @@ from forewarn.learning import backtesting, learner, walking
 from forewarn.learning.horizon import propose_horizon
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time, parse_time
+from forewarn.patterns.combining import combine
+from forewarn.patterns.wording import describe_pattern
 from forewarn.patterns.lines import ALERT_KEYS, EVENT_KEYS, MATCH_KEYS, Line
 from forewarn.patterns.model import Model, Wish
 from forewarn.threads import Progress
+
+_SHARE_TO_LEARN_FROM = 0.7
 
 _log = logging.getLogger(__name__)
 
@@ -53,9 +59,12 @@ def learn(
     """Learn patterns that warn of `target`. The description says how they did on unseen time, or why there is none."""
     aims = {"recall_weight": recall_weight, "false_alarms_a_day": false_alarms_a_day}
     wish = Wish.parse({"event": str(target), "horizon": horizon, "lead": lead, "quiet": quiet} | aims)
-    base = Model.parse({"groups": groups, "timezone": columns.get("timezone")})
-    log = with_events(read_with_readings(data, columns, base, readings))
-    target, longest = known_event(log, target, base), wish.horizon
+    base = base_model(columns, groups)
+    return _fit(with_events(read_with_readings(data, columns, base, readings)), wish, base, progress)
+
+
+def _fit(log: Batch, wish: Wish, base: Model, progress: Progress) -> Model:
+    target, longest = known_event(log, wish.event, base), wish.horizon
     if longest is None and (longest := propose_horizon(log, target, base, wish.lead or 0)) is None:
         notice = f" at least {format_duration(wish.lead)}" if wish.lead else ""
         return learner.no_pattern(base, f"nothing clearly comes{notice} before {target}. Try giving a horizon.")
@@ -109,8 +118,9 @@ def replay_lines(
 
 def backtest(
     data: Data,
-    model: Model | File,
+    model: Model | File | None = None,
     *,
+    targets: Sequence[str | Mapping[str, Any]] = (),
     start: Time | None = None,
     until: Time | None = None,
     walk_forward: bool = False,
@@ -120,12 +130,19 @@ def backtest(
 ) -> pd.DataFrame:
     """A row for each target: how the model's warnings would have done from `start` on.
 
+    With no model, it first learns one for `targets`, on the time before `start` (default: the first 70% of the log).
     With `walk_forward`, it learns again as the daemon would: on drift, and `every` so often (default: ten times).
     """
     if every is not None and not (walk_forward and parse_duration(every) > 0):
         raise InputError("--every goes with --walk-forward, and must be longer than 0s.")
-    log, model = _read_for(data, model, columns, every_reading=walk_forward)
+    if model is None and not targets:
+        raise InputError("Give --model, or a --config that has `targets`.")
+    is_new = model is None
+    log, model = _read_for(data, base_model(columns) if model is None else model, columns, walk_forward or is_new)
     first, last = time_of(start, columns, model), time_of(until, columns, model)
+    if is_new and len(with_events(log)):
+        first = int(log.time[0] + _SHARE_TO_LEARN_FROM * (log.time[-1] - log.time[0])) if first is None else first
+        model = _learned_before(first, log, list(map(Wish.parse, targets)), model, progress)
     if first is not None and len(log) and first > (end := int(log.time[-1]) if last is None else last):
         raise InputError(f"There is nothing to score from {format_time(first)}: the clock stops at {format_time(end)}.")
     if not model.all_targets:
@@ -153,8 +170,19 @@ def explain(data: Data, model: Model | File, subject: str, at: Time, **columns: 
     return pd.DataFrame(lines, columns=["pattern", "matched", "last_match", "alert_since", "reason"])
 
 
+def _learned_before(end: int, log: Batch, wishes: list[Wish], base: Model, progress: Progress) -> Model:
+    models = [_fit(log[log.time < end], wish, base, progress) for wish in wishes]
+    for wish, model in zip(wishes, models, strict=True):
+        _log.info(f"Learned on the time before {format_time(end)}, for {quoted(wish.event)}:")
+        for sentence in map(describe_pattern, model.patterns) if model.patterns else [model.description]:
+            _log.info(f"  {quoted(sentence, 1000)[1:-1]}")
+    return combine(base, models)
+
+
 def _read_for(data: Data, model: Model | File, columns: Columns, every_reading: bool = False) -> tuple[Batch, Model]:
     model = model if isinstance(model, Model) else Model.load(model)
+    if groups := fields_of(columns).event_groups:
+        model = Model.parse(model.to_plain() | {"groups": groups | model.groups})
     log = read_with_readings(data, columns, model, None) if every_reading else read(data, columns, model)
     replaying.warn_of_unseen_names(log, model)
     return log, model

@@ -6,7 +6,9 @@ from typing import Final, Self
 
 import numpy as np
 
-from forewarn.arrays import Bools, Floats, Ints
+from forewarn.arrays import Bools, Floats, Ints, State
+from forewarn.names import packed, unpacked
+from forewarn.observations.coding import Coded
 
 NO_EVENT: Final = -1
 
@@ -35,6 +37,25 @@ class Batch:
 
     def in_time_order(self) -> Self:
         return self if (self.time[:-1] <= self.time[1:]).all() else self[np.argsort(self.time, kind="stable")]
+
+    def state(self) -> State:
+        """It shares its arrays, which nothing changes."""
+        codes = {"time": self.time, "entity": self.entity, "event": self.event}
+        return codes | {
+            "entities": packed(self.entities),
+            "events": packed(self.events),
+            "readings": [*self.readings.items()],
+        }
+
+    @classmethod
+    def restore(cls, state: State) -> Self:
+        names = unpacked(state["entities"]), unpacked(state["events"])
+        return cls(state["time"], state["entity"], state["event"], *names, dict(state["readings"]))
+
+    def compact(self) -> Self:
+        """Without the names that no row has."""
+        entity, event = Coded(self.entity, list(self.entities)).used(), Coded(self.event, list(self.events)).used()
+        return type(self)(self.time, entity.codes, event.codes, entity.texts, event.texts, self.readings)
 
     @classmethod
     def concatenate(cls, batches: Sequence[Self]) -> Self:

@@ -40,5 +40,7 @@ def merged(parts: Sequence[Cells]) -> Cells:
         kinds = {each.type for each in own if each.null_count < len(each)}
         kind = kinds.pop() if len(kinds) == 1 else pa.string()
         own = [each.cast(kind) if each.null_count < len(each) else pa.nulls(len(each), kind) for each in own]
-        columns[name] = pa.chunked_array([chunk for each in own for chunk in getattr(each, "chunks", [each])], kind).take(order)
+        columns[name] = pa.chunked_array(
+            [chunk for each in own for chunk in getattr(each, "chunks", [each])], kind
+        ).take(order)
     return Cells(columns, places[order], rejections)

@@ -35,12 +35,16 @@ class Coded(NamedTuple):
     def renamed(self, rename: Callable[[str], str | None]) -> Self:
         """None or an empty text makes it missing."""
         merged: dict[str, int] = {}
-        new = [merged.setdefault(name, len(merged)) if text and (name := rename(text)) else MISSING for text in self.texts]
+        new = [
+            merged.setdefault(name, len(merged)) if text and (name := rename(text)) else MISSING for text in self.texts
+        ]
         return type(self)(np.array([*new, MISSING])[self.codes], list(merged))
 
     def suffixed(self, rows: Bools, suffix: str) -> Self:
         codes = np.where(rows & (self.codes != MISSING), self.codes + len(self.texts), self.codes)
-        return type(self)(codes, [*self.texts, *(text + suffix for text in self.texts)]).used().renamed(lambda text: text)
+        return (
+            type(self)(codes, [*self.texts, *(text + suffix for text in self.texts)]).used().renamed(lambda text: text)
+        )
 
     def used(self) -> Self:
         """Without the texts that no row has."""
@@ -75,5 +79,5 @@ def meets(columns: Mapping[str, pa.Array], condition: Mapping[str, Sequence[str]
 def _number(text: str) -> float | None:
     # 007 is a name, and not 7.
     with contextlib.suppress(ValueError):
-        return None if text[:1] == "0" and text[1:2].isdigit() or len(text) > 15 else float(text.replace(",", "."))
+        return None if (text[:1] == "0" and text[1:2].isdigit()) or len(text) > 15 else float(text.replace(",", "."))
     return None

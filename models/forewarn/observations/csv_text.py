@@ -2,7 +2,7 @@
 
 import csv
 import io
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, pairwise
@@ -16,7 +16,7 @@ from forewarn.observations.batch import NO_EVENT
 from forewarn.observations.cells import TOO_LARGE, Cells, Rejection, merged
 from forewarn.observations.decoded import Decoded
 from forewarn.observations.layout import Layout
-from forewarn.observations.mapping import Beside, decode_cells
+from forewarn.observations.mapping import NOTHING, Beside, decode_cells
 from forewarn.observations.records import Records
 from forewarn.threads import on_all_cores
 
@@ -51,7 +51,9 @@ def possible_headers(text: bytes) -> Iterator[Header]:
     for number, line in enumerate(text[: 2 * MAX_RECORD_BYTES].splitlines(keepends=True)[:_LINES_ABOVE_HEADER], 1):
         size += len(line)
         for separator in SEPARATORS:
-            yield Header(next(_reader(line.decode("utf-8-sig", "replace"), separator, strict=False), []), separator, size, number)
+            yield Header(
+                next(_reader(line.decode("utf-8-sig", "replace"), separator, strict=False), []), separator, size, number
+            )
 
 
 def find_header(text: bytes, layout: Layout) -> Header:
@@ -68,14 +70,14 @@ def find_header(text: bytes, layout: Layout) -> Header:
     return header
 
 
-def decode_csv(text: bytes, header: Header, layout: Layout, beside: Beside = {}) -> Decoded:
+def decode_csv(text: bytes, header: Header, layout: Layout, beside: Beside = NOTHING) -> Decoded:
     """Read the rows below the header. A place is a line, from 1."""
     layout, places = layout.under(header.names)
     cells = read_cells(text, header, places, _columns_of_names(layout))
     return _decoded(cells, header, layout, beside, partial(Records.lines_of, text)).shifted(1)
 
 
-def decode_csv_lines(lines: Sequence[bytes], header: Header, layout: Layout, beside: Beside = {}) -> Decoded:
+def decode_csv_lines(lines: Sequence[bytes], header: Header, layout: Layout, beside: Beside = NOTHING) -> Decoded:
     """Read lines that are one row each, as from a followed file, where an open quote must not swallow later lines."""
     layout, places = layout.under(header.names)
     is_small = max(map(len, lines), default=0) <= MAX_RECORD_BYTES
@@ -114,31 +116,22 @@ def _read_together(
     pieces = list((on_all_cores if len(cuts) > 2 else map)(read, pairwise(cuts)))
     if not pieces or None in pieces:
         return None
-    tables, odd = [], list[tuple[int, _Row]]()
-    for table, skipped in filter(None, pieces):
-        odd += ((first_line + line, row) for line, own in skipped for row in _rows_of_line(own, header.separator))
+    tables, skipped, lines = [], dict[int, bytes](), 0
+    for table, own in filter(None, pieces):
+        skipped |= {lines + line: row for line, row in own}
         tables.append(table)
-        first_line += len(table) + len(skipped)
-    table = pa.concat_tables(tables)
-    places = np.arange(first_line - len(table) - sum(len(piece[1]) for piece in filter(None, pieces)), first_line)
-    if len(places) > len(table):
-        places = np.delete(places, np.array(_skipped_rows(pieces)))
+        lines += len(table) + len(own)
+    table, places = pa.concat_tables(tables), np.arange(first_line, first_line + lines)
+    places = np.delete(places, list(skipped)) if skipped else places
+    odd = [(first_line + line, row) for line, own in skipped.items() for row in _rows_of_line(own, header.separator)]
     cells = Cells({name: table.column(str(place)) for name, place in columns.items()}, places, {})
     return merged([cells, _read_rows(iter(odd), header, columns)]) if odd else cells
-
-
-def _skipped_rows(pieces: Sequence[tuple[pa.Table, list[tuple[int, bytes]]] | None]) -> list[int]:
-    rows, before = list[int](), 0
-    for table, skipped in filter(None, pieces):
-        rows += (before + line for line, _ in skipped)
-        before += len(table) + len(skipped)
-    return rows
 
 
 def _read_piece(
     text: bytes, header: Header, kinds: dict[str, pa.DataType], span: tuple[int, int]
 ) -> tuple[pa.Table, list[tuple[int, bytes]]] | None:
-    """Its rows, and the lines that were skipped. Arrow tells which those are only when it is not using threads itself."""
+    """Its rows, and the lines that were skipped. Arrow numbers those only when it uses no threads of its own."""
     (start, end), skipped = span, []
 
     def skip(row: pa.csv.InvalidRow) -> str:
@@ -150,9 +143,13 @@ def _read_piece(
     try:
         table = pa.csv.read_csv(
             pa.BufferReader(pa.py_buffer(text)[start:end]),
-            pa.csv.ReadOptions(column_names=list(map(str, range(len(header.names)))), block_size=end - start + 1, use_threads=False),
+            pa.csv.ReadOptions(
+                column_names=list(map(str, range(len(header.names)))), block_size=end - start + 1, use_threads=False
+            ),
             pa.csv.ParseOptions(delimiter=header.separator, ignore_empty_lines=False, invalid_row_handler=skip),
-            pa.csv.ConvertOptions(include_columns=list(kinds), column_types=kinds, null_values=[""], strings_can_be_null=True),
+            pa.csv.ConvertOptions(
+                include_columns=list(kinds), column_types=kinds, null_values=[""], strings_can_be_null=True
+            ),
         )
     except (pa.ArrowInvalid, UnicodeDecodeError):
         return None
@@ -165,34 +162,47 @@ def _read_rows(rows: Iterator[tuple[int, _Row]], header: Header, columns: Mappin
     for place, row in rows:
         if isinstance(row, Rejection):
             rejections[place] = row
-        elif any(name.strip(SEPARATORS) for name in header.names[len(row) :]) or any(map(str.strip, row[len(header.names) :])):
+        elif any(name.strip(SEPARATORS) for name in header.names[len(row) :]) or any(
+            map(str.strip, row[len(header.names) :])
+        ):
             rejections[place] = Rejection("syntax", f"{len(row)} cells, where the header has {len(header.names)}.")
         else:
             kept.append([cell.strip() for cell in row] if is_padded else row)
             places.append(place)
-    texts = {name: pa.array([row[at] or None if at < len(row) else None for row in kept], pa.string()) for name, at in columns.items()}
+    texts = {
+        name: pa.array([row[at] or None if at < len(row) else None for row in kept], pa.string())
+        for name, at in columns.items()
+    }
     return Cells(texts, np.array(places, np.int64), rejections)
 
 
-def _decoded(cells: Cells, header: Header, layout: Layout, beside: Beside, lines: "Callable[[], Sequence[bytes]]") -> Decoded:
+def _decoded(
+    cells: Cells, header: Header, layout: Layout, beside: Beside, lines: Callable[[], Sequence[bytes]]
+) -> Decoded:
     batch, places, rejections = decode_cells(cells, layout, beside)
     own = layout.fields
-    has_only_events = not (own.message or own.tag) and len(header.names) == len(cells.columns.keys() & layout.text_columns)
+    has_only_events = not (own.message or own.tag) and len(header.names) == len(
+        cells.columns.keys() & layout.text_columns
+    )
     if has_only_events and (idle := batch.event == NO_EVENT).any():
         rejections |= dict.fromkeys(places[idle].tolist(), Rejection("event", "the event is missing."))
         batch, places = batch[~idle], places[~idle]
     if rejections:
         texts = lines()
-        rejections = {place: why for place, why in rejections.items() if why is TOO_LARGE or not _is_no_row(texts[place], header)}
+        rejections = {
+            place: why for place, why in rejections.items() if why is TOO_LARGE or not _is_no_row(texts[place], header)
+        }
     return Decoded(batch, places, rejections)
 
 
 def _is_no_row(line: bytes, header: Header) -> bool:
     """Spreadsheets leave rows of bare separators, people write comments, and joined files repeat their header."""
     bare = line.removeprefix(b"\xef\xbb\xbf").strip(f'{SEPARATORS}" \r'.encode())
-    if not bare or bare.startswith(b"#") and line.count(header.separator.encode()) + 1 < len(header.names):
+    if not bare or (bare.startswith(b"#") and line.count(header.separator.encode()) + 1 < len(header.names)):
         return True
-    return bare.startswith(header.names[0].strip().encode()) and _rows_of_line(line.removeprefix(b"\xef\xbb\xbf"), header.separator) == [header.names]
+    return bare.startswith(header.names[0].strip().encode()) and _rows_of_line(
+        line.removeprefix(b"\xef\xbb\xbf"), header.separator
+    ) == [header.names]
 
 
 def _rows_of(text: str, separator: str) -> Iterator[tuple[int, _Row]]:
@@ -214,10 +224,10 @@ def _rows_of_line(line: bytes, separator: str) -> list[_Row]:
     try:
         return [row for _, row in islice(_rows_of(line.decode(), separator), 2)]
     except UnicodeDecodeError:
-        return [Rejection("syntax", "not text in UTF-8.")]
+        return [Rejection("syntax", "not text in UTF-8. Give its `encoding`.")]
 
 
 def _reader(text: str, separator: str, strict: bool) -> "csv.Reader":  # type: ignore[name-defined]
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
     # Only a line feed ends a line here, so that both ways of reading count them alike.
-    return csv.reader(io.StringIO(text, newline="\n"), delimiter=separator, strict=strict, skipinitialspace=False)
+    return csv.reader(io.StringIO(text, newline="\n"), delimiter=separator, strict=strict)

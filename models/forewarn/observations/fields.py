@@ -90,7 +90,7 @@ class Fields(Section):
         """Those that the input must have."""
         namings = (column for naming in (self.entity, self.event, self.tag) if naming for column in naming.columns)
         conditions = (column for each in (self.where, self.unless, *self.groups.values()) for column in each)
-        others = self.message, self.state and self.state.column, self.value
+        others = self.message, self.state.column if self.state else None, self.value
         return list(dict.fromkeys((*self.time, *namings, *self.end, *conditions, *filter(None, others))))
 
     @property
@@ -107,7 +107,9 @@ class Fields(Section):
     def of(self, *names: str) -> "Fields | None":
         """The mapping under `for` of a file or topic that goes by one of these names."""
         fitting = (
-            own for glob, own in self.exceptions.items() if any(name == glob or fnmatchcase(name, glob) for name in names)
+            own
+            for glob, own in self.exceptions.items()
+            if any(name == glob or fnmatchcase(name, glob) for name in names)
         )
         return next(map(self.changed, fitting), None)
 

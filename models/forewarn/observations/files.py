@@ -36,22 +36,32 @@ _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*+(?:#|//).*\n)*+\s*+\{\s*[\"}
 _log = logging.getLogger(__name__)
 
 
-def read_files(paths: Iterable[str | PathLike[str] | Folder], layout: Layout | None = None, skips: bool = False) -> Batch:
+def read_files(
+    paths: Iterable[str | PathLike[str] | Folder], layout: Layout | None = None, skips: bool = False
+) -> Batch:
     """In time order. A row that cannot be read is an error, unless it `skips` them."""
     batches: dict[Path | Folder, Batch] = {}
     layout = layout or Layout()
     for path in (each if isinstance(each, Folder) else Path(each) for each in paths):
         if isinstance(path, Folder) or path.is_dir():
-            found = read_history(path if isinstance(path, Folder) else LocalFolder(path), None if layout.finds_readings else (*layout.readings, *layout.fields.flags))
-            batches[path] = replace(found, readings={name: each for name, each in found.readings.items() if layout.takes(name)})
+            found = read_history(
+                path if isinstance(path, Folder) else LocalFolder(path),
+                None if layout.finds_readings else (*layout.readings, *layout.fields.flags),
+            )
+            batches[path] = replace(
+                found, readings={name: each for name, each in found.readings.items() if layout.takes(name)}
+            )
             continue
         (batches[path], _, rejections), unit = decode_file(path, layout)
         if rejections:
             place, message = first_fault(rejections)
             if not skips:
                 raise InputError(f"{_name_of(path)}, {unit} {place}: {message}")
+            count = f"{len(rejections):,} bad {unit}{'s' * (len(rejections) > 1)}"
             first = f"{unit} {place}: {rejections[place].message}"
-            _log.warning(f"{_name_of(path)}: skipped {len(rejections):,} bad {unit}{'s' * (len(rejections) > 1)}. The first is {first}")
+            _log.warning(
+                f"{_name_of(path)}: skipped {count}. The first is {first}"
+            )
     for part, lacks in (
         ("entity", lambda batch: batch.entities == [SOLE_ENTITY]),
         ("event", lambda batch: not (batch.events or batch.readings)),
@@ -83,11 +93,24 @@ def naming_the_file(path: Path) -> Iterator[None]:
     try:
         yield
     except InputError as error:
-        raise InputError(f"{_name_of(path)}{', ' if re.match(r'(line|row) [0-9]', str(error)) else ': '}{error}") from None
+        raise InputError(
+            f"{_name_of(path)}{', ' if re.match(r'(line|row) [0-9]', str(error)) else ': '}{error}"
+        ) from None
     except UnicodeDecodeError:
         raise InputError(f"{_name_of(path)}: this is not text in UTF-8. Save it as UTF-8.") from None
-    except (OSError, EOFError, NotImplementedError, RuntimeError, zlib.error, lzma.LZMAError, zipfile.BadZipFile, pa.ArrowException) as error:
-        raise InputError(f"{_name_of(path)}: {getattr(error, 'strerror', None) or f'the file is damaged: {error}'}.") from None
+    except (
+        OSError,
+        EOFError,
+        NotImplementedError,
+        RuntimeError,
+        zlib.error,
+        lzma.LZMAError,
+        zipfile.BadZipFile,
+        pa.ArrowException,
+    ) as error:
+        raise InputError(
+            f"{_name_of(path)}: {getattr(error, 'strerror', None) or f'the file is damaged: {error}'}."
+        ) from None
 
 
 def is_json_lines(text: bytes) -> bool:
@@ -133,7 +156,11 @@ def _decode_text(content: Content, layout: Layout, beside: Beside) -> Decoded:
     if 1 in content.overlong and not (is_records and text.strip()):
         raise InputError(f"line 1: {TOO_LARGE.message}")
     # In records, bytes that are not UTF-8 spoil only their own.
-    text = text.removeprefix(b"\xef\xbb\xbf") if is_records and not own.encoding and b"\n" in text else as_utf8(text, own.encoding)[0]
+    text = (
+        text.removeprefix(b"\xef\xbb\xbf")
+        if is_records and not own.encoding and b"\n" in text
+        else as_utf8(text, own.encoding)[0]
+    )
     if not text or text.isspace():
         raise InputError("the file is empty.")
     if not (is_records or is_json_lines(text)):
@@ -163,7 +190,11 @@ def _decode_csv(text: bytes, header: Header, layout: Layout, beside: Beside) -> 
     except Undated as error:
         cells = read_cells(text, header, {str(place): place for place in range(len(header.names))})
         rows = np.searchsorted(cells.places, error.places)
-        if not (order := order_shown_by(error.times, (each.take(rows) for each in cells.columns.values()), layout.time_rules)):
+        if not (
+            order := order_shown_by(
+                error.times, (each.take(rows) for each in cells.columns.values()), layout.time_rules
+            )
+        ):
             raise
     _log.info(f"Dates are {order}, as another column shows.")
     return decode_csv(text, header, replace(layout, fields=layout.fields.changed(Fields(dates=order))), beside)

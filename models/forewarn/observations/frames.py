@@ -28,7 +28,9 @@ def read_frame(frame: pd.DataFrame, layout: Layout, skips: bool = False) -> Batc
         place, message = first_fault(rejections)
         if not skips:
             raise InputError(f"row {quoted(labels[place])}: {message}")
-        _log.warning(f"Skipped {len(rejections):,} bad rows. The first is {quoted(labels[place])}: {rejections[place].message}")
+        _log.warning(
+            f"Skipped {len(rejections):,} bad rows. The first is {quoted(labels[place])}: {rejections[place].message}"
+        )
     return batch.in_time_order()
 
 

@@ -11,9 +11,8 @@ from fnmatch import fnmatchcase
 import numpy as np
 
 from forewarn.arrays import Bools, State
-from forewarn.durations import DAY, SECOND
+from forewarn.durations import DAY, SECOND, format_duration
 from forewarn.observations.batch import NO_EVENT, Batch
-from forewarn.observations.coding import Coded
 from forewarn.observations.fields import CLEARED, Fields
 
 RATE = ".rate"
@@ -41,13 +40,21 @@ class Habits:
         held = self._changes.time[_are_clears(self._changes)]
         return int(held.min()) + (self._chatter or 0) if len(held) else None
 
+    def settings(self) -> State:
+        """The `fields` that make the same habits."""
+        return {
+            "flags": self._flags,
+            "counters": self._counters,
+            "chatter": (self._chatter and format_duration(self._chatter)) or None,
+        }
+
     def sources_of(self, readings: Iterable[str]) -> tuple[str, ...]:
         """The readings that the input must have, for these to come out."""
         counters = (name.removesuffix(RATE) if self._is_counter(name.removesuffix(RATE)) else name for name in readings)
         return tuple(dict.fromkeys((*counters, *self._flags)))
 
     def apply(self, batch: Batch, until: int | None = None, behind: Mapping[str, int] = {}) -> Batch:
-        """In time order. Nothing more is to come at or before `until`, or for an entity that is `behind`, its own time."""
+        """In time order. No more is to come up to `until` or, for an entity that is `behind`, up to its own time."""
         if not self:
             return batch
         until = int(batch.time.max(initial=0)) if until is None else until
@@ -70,18 +77,22 @@ class Habits:
         names = [name for name in batch.readings if name in self._flags or self._is_counter(name)]
         rows = [np.flatnonzero(~np.isnan(batch.readings[name])) for name in names]
         row, series = np.concatenate([_NOTHING.time, *rows]), np.repeat(np.arange(len(names)), list(map(len, rows)))
-        values = np.concatenate([np.empty(0), *(batch.readings[name][own] for name, own in zip(names, rows, strict=True))])
+        values = np.concatenate(
+            [np.empty(0), *(batch.readings[name][own] for name, own in zip(names, rows, strict=True))]
+        )
         new = Batch(batch.time[row], batch.entity[row], series, batch.entities, names, {"value": values})
         both = Batch.concatenate([self._samples, new])
         order = np.lexsort((both.time, both.event, both.entity))
         both, origin = both[order], np.append(np.full(len(self._samples), -1), row)[order]
         # Simultaneous values count as their mean.
         starts = np.flatnonzero(_starts_series(both) | (np.diff(both.time, prepend=0) != 0))
-        means = np.add.reduceat(both.readings["value"], starts) / np.diff(starts, append=len(both)) if len(both) else values
+        means = (
+            np.add.reduceat(both.readings["value"], starts) / np.diff(starts, append=len(both)) if len(both) else values
+        )
         samples, origin = replace(both[starts], readings={"value": means}), origin[starts]
         elapsed = np.diff(samples.time, prepend=0)
         has_past = ~_starts_series(samples) & (elapsed <= _MEMORY)
-        self._samples = _compact(samples[np.roll(_starts_series(samples), -1) & (samples.time >= until - 2 * _MEMORY)])
+        self._samples = samples[np.roll(_starts_series(samples), -1) & (samples.time >= until - 2 * _MEMORY)].compact()
 
         readings = {name: values for name, values in batch.readings.items() if name not in names}
         gain = np.diff(means, prepend=0)
@@ -95,28 +106,35 @@ class Habits:
         is_flag = np.array([name in self._flags for name in samples.events], np.bool_)[samples.event]
         is_edge = is_flag & (origin >= 0) & (is_on != (np.roll(is_on, 1) & has_past))
         edges, events = samples[is_edge], [*samples.events, *(name + CLEARED for name in samples.events)]
-        edges = Batch(edges.time, edges.entity, edges.event + len(samples.events) * ~is_on[is_edge], edges.entities, events)
-        return Batch.concatenate([replace(batch, readings=readings), _compact(edges)])
+        edges = Batch(
+            edges.time, edges.entity, edges.event + len(samples.events) * ~is_on[is_edge], edges.entities, events
+        )
+        return Batch.concatenate([replace(batch, readings=readings), edges.compact()])
 
     def _without_chatter(self, batch: Batch, span: int, until: int, behind: Mapping[str, int]) -> Batch:
         """A raise within `span` of the alarm's last change is dropped. A clear counts once it has lasted that long."""
         row = np.flatnonzero(batch.event != NO_EVENT)
         both = Batch.concatenate([self._changes, replace(batch[row], readings={})])
         is_clear, alarms = _are_clears(both), dict[str, int]()
-        alarm = np.array([alarms.setdefault(name.removesuffix(CLEARED), len(alarms)) for name in both.events], np.int64)[both.event]
+        alarm = np.array(
+            [alarms.setdefault(name.removesuffix(CLEARED), len(alarms)) for name in both.events], np.int64
+        )[both.event]
         order = np.lexsort((is_clear, both.time, alarm, both.entity))
         both, is_clear, origin = both[order], is_clear[order], np.append(np.full(len(self._changes), -1), row)[order]
         is_first = _starts_series(replace(both, event=alarm[order]))
         follows = ~is_first & (np.diff(both.time, prepend=0) <= span)
         is_last = np.roll(is_first, -1)
-        clock = np.array([min(behind.get(name, until), until) for name in both.entities] if behind else [until] * len(both.entities), np.int64)
+        clock = np.array(
+            [min(behind.get(name, until), until) for name in both.entities] if behind else [until] * len(both.entities),
+            np.int64,
+        )
         is_over = both.time + span <= clock[both.entity]
-        self._changes = _compact(both[is_last & ~is_over])
+        self._changes = both[is_last & ~is_over].compact()
         clears = both[is_clear & ~np.roll(follows, -1) & (is_over | ~is_last)]
         event = batch.event.copy()
         event[origin[(is_clear | follows) & (origin >= 0)]] = NO_EVENT
-        is_kept = (event != NO_EVENT) | (batch.event == NO_EVENT) | _has_readings(batch)
-        return _compact(Batch.concatenate([replace(batch, event=event)[is_kept], replace(clears, time=clears.time + span)]))
+        # A row stays without its event, since it still shows that its entity is there.
+        return Batch.concatenate([replace(batch, event=event), replace(clears, time=clears.time + span)]).compact()
 
 
 def _starts_series(ordered: Batch) -> Bools:
@@ -125,13 +143,3 @@ def _starts_series(ordered: Batch) -> Bools:
 
 def _are_clears(batch: Batch) -> Bools:
     return np.array([*(name.endswith(CLEARED) for name in batch.events), False], np.bool_)[batch.event]
-
-
-def _has_readings(batch: Batch) -> Bools:
-    return np.asarray(np.logical_or.reduce([~np.isnan(values) for values in batch.readings.values()]))
-
-
-def _compact(batch: Batch) -> Batch:
-    """Without the names that no row has."""
-    entity, event = Coded(batch.entity, list(batch.entities)).used(), Coded(batch.event, list(batch.events)).used()
-    return Batch(batch.time, entity.codes, event.codes, entity.texts, event.texts, batch.readings)

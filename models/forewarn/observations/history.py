@@ -18,7 +18,8 @@ from forewarn.durations import DAY
 from forewarn.errors import InputError
 from forewarn.folder import Folder
 from forewarn.observations.batch import NO_EVENT, Batch
-from forewarn.observations.columns import Layout, decode_table
+from forewarn.observations.layout import Layout
+from forewarn.observations.mapping import decode_table
 
 if TYPE_CHECKING:
     from pyarrow.parquet import ParquetFile

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 import msgspec
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute
 import pyarrow.json
 
 from forewarn.arrays import Bools, Ints
@@ -49,7 +50,9 @@ def parse_record(record: bytes) -> dict[str, Any]:
         hint = " It starts as Avro does: set `format: avro`." * record.startswith(b"\0")
         raise Unreadable(Rejection("syntax", f"not one JSON object in UTF-8: {error}.{hint}")) from None
     if not isinstance(content, dict):
-        raise Unreadable(Rejection("syntax", "not a JSON object." + " For an array, set `each`." * isinstance(content, list)))
+        raise Unreadable(
+            Rejection("syntax", "not a JSON object." + " For an array, set `each`." * isinstance(content, list))
+        )
     return content
 
 
@@ -70,7 +73,7 @@ class JsonReader:
             if not len(left):
                 break
             sample = sample_of(records, left)
-            paths = self._paths(sample)
+            paths = self._paths()
             shape = self._shape(sample, paths)
             taken, table = left, _table(records, left, shape)
             if table is None:
@@ -86,16 +89,20 @@ class JsonReader:
 
     def read_if_like(self, sample: list[dict[str, Any]], records: Records, rows: Ints) -> Cells | None:
         """All at once, if no record has a key that the sample lacks, which saves looking for other keys."""
-        paths = self._paths(sample)
+        paths = self._paths()
         shape = self._shape(sample, paths, with_others=True)
         table = _table(records, rows, shape, others="error") if are_objects(records, rows).all() else None
         return None if table is None else Cells(self._columns(table, paths), rows, {})
 
-    def _paths(self, sample: list[dict[str, Any]]) -> dict[str, list[list[str]]]:
+    def _paths(self) -> dict[str, list[list[str]]]:
         """A name with dots may be a key in one record and a path in the next."""
-        return {name: [[name], *[name.split(".")] * ("." in name and name not in self._optional)] for name in self._names}
+        return {
+            name: [[name], *[name.split(".")] * ("." in name and name not in self._optional)] for name in self._names
+        }
 
-    def _shape(self, sample: list[dict[str, Any]], paths: dict[str, list[list[str]]], with_others: bool = False) -> _Shape:
+    def _shape(
+        self, sample: list[dict[str, Any]], paths: dict[str, list[list[str]]], with_others: bool = False
+    ) -> _Shape:
         tree: dict[str, Any] = {}
         for name, path in ((name, path) for name, own in paths.items() for path in own):
             node = tree
@@ -241,6 +248,8 @@ def _checker(shape: _Shape) -> "msgspec.json.Decoder[Any]":
         if not isinstance(shape, tuple):
             return _PYTHON_TYPES[shape]
         fields = [(f"key{at}", python_type(inner) | None, None) for at, (_, inner) in enumerate(shape)]
-        return msgspec.defstruct("Record", fields, rename={f"key{at}": key for at, (key, _) in enumerate(shape)}, gc=False)
+        return msgspec.defstruct(
+            "Record", fields, rename={f"key{at}": key for at, (key, _) in enumerate(shape)}, gc=False
+        )
 
     return msgspec.json.Decoder(python_type(shape))

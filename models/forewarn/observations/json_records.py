@@ -20,7 +20,7 @@ from forewarn.observations.cells import TOO_LARGE, Cells, Rejection
 from forewarn.observations.decoded import Decoded
 from forewarn.observations.json_cells import JsonReader, Number, Unreadable, parse_record, sample_of
 from forewarn.observations.layout import SOLE_ENTITY, Layout
-from forewarn.observations.mapping import Beside, decode_cells
+from forewarn.observations.mapping import NOTHING, Beside, decode_cells
 from forewarn.observations.records import Records
 
 _SPARSE_KEYS = 64
@@ -31,14 +31,18 @@ _ARRAY = msgspec.json.Decoder(list[msgspec.Raw] | None)
 _OBJECT = msgspec.json.Decoder(dict[str, msgspec.Raw])
 
 
-def decode_json(given: Sequence[bytes], layout: Layout, beside: Beside = {}) -> Decoded:
+def decode_json(given: Sequence[bytes], layout: Layout, beside: Beside = NOTHING) -> Decoded:
     """Blank records are skipped if they are lines."""
     records = Records.of(given).trimmed()
     rows = np.flatnonzero(records.starts < records.ends) if records.are_lines else np.arange(len(records))
     cells, layout = _exploded(records, rows, layout) if layout.fields.each else _cells(records, rows, layout)
     if not layout.fields.entity:
         column = cells.columns["entity"]
-        cells = cells._replace(columns={**cells.columns, "entity": pc.fill_null(column.cast(pa.string()), SOLE_ENTITY)} if column.null_count else cells.columns)
+        cells = cells._replace(
+            columns={**cells.columns, "entity": pc.fill_null(column.cast(pa.string()), SOLE_ENTITY)}
+            if column.null_count
+            else cells.columns
+        )
     return _explained(decode_cells(cells, layout, beside), records, layout)
 
 
@@ -56,7 +60,9 @@ def _cells(records: Records, rows: Ints, layout: Layout) -> tuple[Cells, Layout]
     """Also the layout with the readings that were found."""
     if layout.finds_readings and len(rows):
         sample = sample_of(records, rows)
-        likely = layout.offered({key: None for each in sample for key, value in each.items() if isinstance(value, Number)})
+        likely = layout.offered(
+            {key: None for each in sample for key, value in each.items() if isinstance(value, Number)}
+        )
         is_dense = len(likely.readings) <= _SPARSE_KEYS + _SPARSENESS * max(map(len, sample), default=0)
         if is_dense and (cells := _reader(likely).read_if_like(sample, records, rows)):
             return cells, likely
@@ -99,7 +105,7 @@ def _exploded(records: Records, rows: Ints, layout: Layout) -> tuple[Cells, Layo
         if own is None:
             rejections[row] = TOO_LARGE
         else:
-            items += own  # type: ignore[arg-type]
+            items += own
             counts[row] = len(own)
     owner = np.repeat(np.arange(len(records)), counts)
     inner, layout = _cells(Records.of(items), np.arange(len(items)), layout)

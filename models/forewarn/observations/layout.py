@@ -44,6 +44,7 @@ class Layout:
     forgives: bool = False
     is_whole: bool = True
     partner: str | None = None
+    entity_may_lack: bool = False
 
     @property
     def time_rules(self) -> TimeRules:
@@ -73,16 +74,17 @@ class Layout:
     def takes(self, reading: str) -> bool:
         """Whether a reading that the input offers is wanted."""
         listed = self.fields.readings
-        if reading in self.readings or reading in self.fields.flags:
+        found = (name for rule in self.fields.rules for name in rule.readings)
+        if reading in self.readings or reading in self.fields.flags or (self.finds_readings and reading in found):
             return True
         is_listed = listed is None or reading in listed or any(fnmatchcase(reading, glob) for glob in listed)
         return self.finds_readings and is_listed
 
     def offered(self, header: Iterable[str]) -> "Layout":
         """For an input with these fields."""
-        names = [name.strip() for name in header if name.isprintable() and len(name) <= _LONGEST_OFFERED]
         if not self.finds_readings:
             return self
+        names = [name.strip() for name in header if name.isprintable() and len(name) <= _LONGEST_OFFERED]
         taken = {"", "time", "entity", "event", *(column.casefold() for column in self.columns)}
         counts = Counter(names)
         new = [name for name in counts if counts[name] == 1 and name.casefold() not in taken and self.takes(name)]
@@ -91,11 +93,13 @@ class Layout:
 
     def under(self, header: Sequence[str]) -> tuple["Layout", dict[str, int]]:
         """For a table, with the place of each column that it has. Case and padding matter only to tell two apart."""
-        layout = replace(self, partner=_partner_of(self.fields.time, header)).offered(header)
+        layout = replace(self, partner=partner_of(self.fields.time, header)).offered(header)
         places, folded = {}, [name.strip().casefold() for name in header]
         exact, loose = Counter(header), Counter(folded)
         for column in layout.columns:
-            key, names, counts = (column, header, exact) if exact[column] else (column.strip().casefold(), folded, loose)
+            key, names, counts = (
+                (column, header, exact) if exact[column] else (column.strip().casefold(), folded, loose)
+            )
             if counts[key] > 1:
                 raise InputError(f"{counts[key]} columns are named {quoted(column)}. Rename all but one.")
             if counts[key]:
@@ -108,11 +112,13 @@ class Layout:
         return layout, places
 
 
-def _partner_of(time: Sequence[str], header: Sequence[str]) -> str | None:
+def partner_of(time: Sequence[str], header: Sequence[str]) -> str | None:
     """`Date` for `Time`, or `Begin.Time` for `Begin.Date`."""
     own, names = time[0].casefold(), {name.strip().casefold(): name.strip() for name in header}
     for word, other in (("time", "date"), ("date", "time")) if len(time) == 1 else ():
         if word in own and other not in own:
-            alike = [name for name in names if re.match(rf"{other}\b", name) and word not in name and own.startswith(word)]
+            alike = [
+                name for name in names if re.match(rf"{other}\b", name) and word not in name and own.startswith(word)
+            ]
             return next((names[name] for name in (own.replace(word, other), *alike) if name in names), None)
     return None

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Mapping
 from dataclasses import replace
+from types import MappingProxyType
 
 import numpy as np
 import pyarrow as pa
@@ -19,8 +20,9 @@ from forewarn.observations.fields import CLEARED
 from forewarn.observations.layout import RECORD_TIME, SOLE_ENTITY, Layout, MissingColumn, is_beside
 from forewarn.observations.long_form import widened
 from forewarn.observations.messages import read_messages
-from forewarn.observations.naming import Naming, as_text
+from forewarn.observations.naming import Naming
 from forewarn.observations.numbers import filled, holds_numbers, parse_flags, parse_readings
+from forewarn.observations.shapes import as_text
 from forewarn.observations.times import (
     AmbiguousDates,
     has_only_dates,
@@ -32,18 +34,19 @@ from forewarn.observations.times import (
 
 # By record, or the same for all: what came with the records, such as their keys.
 Beside = Mapping[str, pa.Array | str]
+NOTHING: Beside = MappingProxyType({})
 
 _log = logging.getLogger(__name__)
 
 
-def decode_cells(cells: Cells, layout: Layout, beside: Beside = {}) -> Decoded:
+def decode_cells(cells: Cells, layout: Layout, beside: Beside = NOTHING) -> Decoded:
     try:
         return _Mapper(cells, layout, beside).decode()
     except pa.ArrowException as error:
         raise InputError(f"a column has a type that cannot be read as a time, name or number: {error}") from None
 
 
-def decode_table(table: pa.Table, layout: Layout, beside: Beside = {}) -> Decoded:
+def decode_table(table: pa.Table, layout: Layout, beside: Beside = NOTHING) -> Decoded:
     layout, places = layout.under(table.column_names)
     columns = {name: table.column(place) for name, place in places.items()}
     return decode_cells(Cells(columns, np.arange(len(table)), {}), layout, beside)
@@ -79,11 +82,13 @@ class _Mapper:
         kept: Ints | slice = np.delete(np.arange(len(time)), list(self._faults)) if self._faults else slice(None)
         parts = [Decoded(batch[kept], places[kept], rejections)]
         if long:
-            parts = [widened(parts[0], Coded(long[0].codes[kept], long[0].texts).used(), long[1][kept])]
+            parts = [widened(parts[0], Coded(long[0].codes[kept], long[0].texts).used(), long[1][kept], self._layout)]
         if end is not None:
             ended = np.setdiff1d(np.flatnonzero(end >= time), list(self._faults))
             names = Coded(event.codes[ended], event.texts).used()
-            clears = Batch(end[ended], entity.codes[ended], names.codes, entity.texts, [f"{each}{CLEARED}" for each in names.texts])
+            clears = Batch(
+                end[ended], entity.codes[ended], names.codes, entity.texts, [f"{each}{CLEARED}" for each in names.texts]
+            )
             parts.append(Decoded(clears, places[ended], {}))
         return parts[0] if len(parts) == 1 else Decoded.concatenate(parts)
 
@@ -121,6 +126,11 @@ class _Mapper:
         names = self._names(self._fields.entity, "entity")
         if names is None:
             return Coded(np.zeros(len(self._places), np.int64), [SOLE_ENTITY])
+        if self._layout.entity_may_lack:
+            filled_in = Coded(
+                np.where(names.codes == MISSING, len(names.texts), names.codes), [*names.texts, SOLE_ENTITY]
+            )
+            return filled_in.used().renamed(lambda name: name)
         columns = self._fields.entity.columns if self._fields.entity else ["entity"]
         self._refuse(names.codes == MISSING, "entity", f"the entity ({listed(columns)}) is missing.")
         return names
@@ -195,12 +205,16 @@ class _Mapper:
             if name not in fields.flags and (name not in layout.optional or holds_numbers(column, fields.missing))
         } | {name: column for name, column in from_messages.items() if name in layout.readings or layout.finds_readings}
         parsed = parse_readings(present, fields.decimal, fields.missing)
-        parsed |= {name: parse_flags(self._columns[name], fields.missing) for name in fields.flags if name in self._columns}
+        parsed |= {
+            name: parse_flags(self._columns[name], fields.missing) for name in fields.flags if name in self._columns
+        }
         for name, (values, faults) in parsed.items():
             readings[name], faulty = values, {row: Rejection("reading", message) for row, message in faults.items()}
             if name not in layout.optional or name in fields.flags:
                 self._faults = faulty | self._faults
-            elif (faulty := {row: why for row, why in faulty.items() if row not in self._faults}) and not layout.forgives:
+            elif (
+                faulty := {row: why for row, why in faulty.items() if row not in self._faults}
+            ) and not layout.forgives:
                 fault = first_fault(faulty)[1].partition(" such as")[0].removesuffix(".")
                 _log.warning(f"{fault}, so that column is not used. --reading shows where.")
                 del readings[name]
@@ -215,10 +229,20 @@ class _Mapper:
         if faults and fields.flags:
             flags, _ = parse_flags(self._columns[name], fields.missing)
             values = np.where(tags.where(fields.flags.__contains__), flags, values)
-        faulty = {row: Rejection("reading", why) for row, why in faults.items() if tags.codes[row] >= 0 and np.isnan(values[row])}
-        strict = {row: why for row, why in faulty.items() if tags.texts[tags.codes[row]] in {*layout.readings} - layout.optional}
+        faulty = {
+            row: Rejection("reading", why)
+            for row, why in faults.items()
+            if tags.codes[row] >= 0 and np.isnan(values[row])
+        }
+        strict = {
+            row: why
+            for row, why in faulty.items()
+            if tags.texts[tags.codes[row]] in {*layout.readings} - layout.optional
+        }
         if len(strict) < len(faulty) and not layout.forgives:
-            _log.warning(f"{len(faulty) - len(strict):,} values are not numbers, and count as missing. {faulty[min(faulty)].message}")
+            _log.warning(
+                f"{len(faulty) - len(strict):,} values count as missing. {faulty[min(faulty)].message}"
+            )
         self._faults = strict | self._faults
         return tags, values
 

@@ -163,7 +163,7 @@ def _mask(token: re.Match[str], previous: re.Match[str] | None, is_chained: bool
     if is_glued and not (
         word.isalpha()
         and len(word) >= 3
-        and (is_decimal or (len(unit) > 1 and not token["gap"]) or word[-1].islower() and unit in "%°")
+        and (is_decimal or (len(unit) > 1 and not token["gap"]) or (word[-1].islower() and unit in "%°"))
     ):
         return None
     if token["gap"] and number.isdigit():

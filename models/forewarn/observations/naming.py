@@ -10,6 +10,7 @@ from pydantic import Field, model_validator
 
 from forewarn.errors import InputError, quoted, suggestion
 from forewarn.observations.messages import check_pattern, extract
+from forewarn.observations.shapes import as_text
 from forewarn.schema import Name, Section
 
 _PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
@@ -86,8 +87,3 @@ class Naming(Section):
             if groups is not None and name not in groups:
                 raise InputError(f"`match` has no group {quoted(name)}. {suggestion(name, groups)}")
         return self
-
-
-def as_text(column: pa.Array | pa.ChunkedArray) -> pa.Array:
-    column = column.cast(pa.string())
-    return column.combine_chunks() if isinstance(column, pa.ChunkedArray) else column

@@ -70,7 +70,9 @@ def as_utf8(text: bytes, encoding: str | None) -> tuple[bytes, str]:
         text = text if encoding is None else text.decode(encoding).encode()
     except UnicodeError as error:
         line = text.count(b"\n", 0, getattr(error, "start", 0)) + 1
-        raise InputError(f"line {line}: this is not text in {encoding}. Give the --encoding, or save it as UTF-8.") from None
+        raise InputError(
+            f"line {line}: this is not text in {encoding}. Give the --encoding, or save it as UTF-8."
+        ) from None
     text = text.removeprefix(b"\xef\xbb\xbf")
     # Old Macs end lines with a carriage return alone, and Python on Windows may write two before a line feed.
     start = text[:_BYTES_TO_JUDGE]
@@ -107,7 +109,7 @@ def _unpacked(path: Path) -> Iterator[tuple[io.BufferedReader, tuple[str, ...]]]
             if {"[Content_Types].xml", "mimetype"}.isdisjoint(names):
                 if len(names) != 1:
                     raise InputError(f"the archive holds {listed(names) or 'nothing'}. Unpack it, and name the files.")
-                file, form = io.BufferedReader(archive.open(names[0])), ("zipped",)  # type: ignore[type-var]
+                file, form = io.BufferedReader(archive.open(names[0])), ("zipped",)
             else:
                 file.seek(0)
         for magic, unpack in _UNPACKERS.items():

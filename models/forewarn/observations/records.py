@@ -19,7 +19,9 @@ def line_ends(text: bytes) -> Ints:
         return np.flatnonzero(view[start : start + _BYTES_IN_A_SCAN] == ord("\n")) + start
 
     starts = range(0, len(text), _BYTES_IN_A_SCAN)
-    return np.concatenate([np.empty(0, np.int64), *(on_all_cores(scan, starts) if len(starts) > 8 else map(scan, starts))])
+    return np.concatenate(
+        [np.empty(0, np.int64), *(on_all_cores(scan, starts) if len(starts) > 8 else map(scan, starts))]
+    )
 
 
 class Records(Sequence[bytes]):
@@ -48,7 +50,9 @@ class Records(Sequence[bytes]):
             rows = np.flatnonzero(view.take(edges + offset, mode="clip") <= ord(" "))
             # A round for each byte of padding. What has more than this is left to a slower reader.
             for _ in range(16):
-                rows = rows[(starts[rows] < ends[rows]) & np.isin(view.take(edges[rows] + offset, mode="clip"), (9, 10, 13, 32))]
+                rows = rows[
+                    (starts[rows] < ends[rows]) & np.isin(view.take(edges[rows] + offset, mode="clip"), (9, 10, 13, 32))
+                ]
                 if not len(rows):
                     break
                 edges[rows] += step
@@ -56,7 +60,9 @@ class Records(Sequence[bytes]):
 
     def some(self, rows: Ints) -> list[bytes]:
         text = self.text
-        return [text[start:end] for start, end in zip(self.starts[rows].tolist(), self.ends[rows].tolist(), strict=True)]
+        return [
+            text[start:end] for start, end in zip(self.starts[rows].tolist(), self.ends[rows].tolist(), strict=True)
+        ]
 
     def without(self, rows: Ints) -> bytes:
         """The text of all the others."""
@@ -71,7 +77,11 @@ class Records(Sequence[bytes]):
     @overload
     def __getitem__(self, row: slice) -> list[bytes]: ...
     def __getitem__(self, row: int | slice) -> bytes | list[bytes]:
-        return self.some(np.arange(len(self))[row]) if isinstance(row, slice) else self.text[self.starts[row] : self.ends[row]]
+        return (
+            self.some(np.arange(len(self))[row])
+            if isinstance(row, slice)
+            else self.text[self.starts[row] : self.ends[row]]
+        )
 
     def __iter__(self) -> Iterator[bytes]:
         return iter(self[:])

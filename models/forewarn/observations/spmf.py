@@ -5,7 +5,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forewarn.durations import SECOND
-from forewarn.observations.columns import Decoded, Layout, Rejection, decode_columns
+from forewarn.observations.cells import Rejection
+from forewarn.observations.decoded import Decoded
+from forewarn.observations.layout import Layout
+from forewarn.observations.mapping import decode_table
 
 
 def decode_spmf(content: bytes) -> Decoded:
@@ -22,7 +25,7 @@ def decode_spmf(content: bytes) -> Decoded:
     gaps = np.cumsum(is_gap) - is_gap
     itemset = gaps - gaps[np.searchsorted(line, line)]
     columns = [pa.array(itemset[is_item] * SECOND, pa.timestamp("us")), pa.array(line[is_item]), tokens.filter(is_item)]
-    decoded = decode_columns(columns, Layout()).placed_at(line[is_item])
+    decoded = decode_table(pa.table(columns, ["time", "entity", "event"]), Layout()).placed_at(line[is_item])
     wrong = line[~(is_item | is_gap | (is_end & is_last))].tolist()
     why = Rejection("syntax", "not a sequence of whole numbers, with -1 after each itemset and -2 at its end.")
     return decoded._replace(rejections=decoded.rejections | dict.fromkeys(wrong, why))

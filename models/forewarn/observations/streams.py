@@ -13,10 +13,12 @@ from forewarn.observations.decoded import Decoded
 from forewarn.observations.fields import METRIC_FORMATS, Fields
 from forewarn.observations.json_records import decode_json
 from forewarn.observations.layout import SOLE_ENTITY, Layout, is_beside
-from forewarn.observations.mapping import Beside, decode_cells
+from forewarn.observations.mapping import NOTHING, Beside, decode_cells
 
 
-def decode_records(records: Sequence[bytes], layout: Layout, beside: Beside = {}, schemas: Mapping[int, Any] = {}) -> Decoded:
+def decode_records(
+    records: Sequence[bytes], layout: Layout, beside: Beside = NOTHING, schemas: Mapping[int, Any] = {}
+) -> Decoded:
     """`schemas` are for Avro."""
     own = layout.fields
     if own.format == "json":
