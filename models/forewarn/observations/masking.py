@@ -7,6 +7,7 @@ part two faults that were given one.
 
 import hashlib
 import re
+from typing import NamedTuple
 
 from forewarn.limits import MAX_NAME_BYTES
 
@@ -38,7 +39,7 @@ _LETTER_UNITS = {
 }
 _CODE_WORDS = (
     "err error errno erreur fehler code fault alarm warning event state status step id no nr number "
-    "version ver v rev release firmware fw build section parameter param address addr bit"
+    "version ver rev release firmware fw build section parameter param address addr bit"
 )
 _EQUIPMENT_WORDS = (
     "axis bank bay belt boiler breaker cell channel ch compressor conveyor cpu disk drive engine fan feeder gen "
@@ -75,8 +76,11 @@ _VALUE = re.compile(
     r"(?:\d+(?:[.,]\d+)?|\d{1,3}(?:[,']\d{3})+(?:\.\d+)?|\d{1,3}(?:[.']\d{3})+,\d+)(?:[eE][-+]?\d+)?", re.A
 )
 _DECIMAL = re.compile(r"(?:\d+|\d{1,3}(?:[,']\d{3})+)\.\d+(?:[eE][-+]?\d+)?|\d{1,3}(?:\.\d{3})+,\d+", re.A)
-_BEFORE = re.compile(r"(?P<word>[A-Za-z_][A-Za-z_0-9]*+)?(?P<link>[ .:=#]*+)(?P<sign>[-+−]? ?)\Z")
-_CHAIN_LINK = re.compile(" ?/ ?[-+−]?")
+_BEFORE = re.compile(r"([A-Za-z_][A-Za-z_0-9]*+)?([ .:=#/]*+)([-+−]?) ?\Z")
+_CHAIN_LINK = re.compile(r" ?/ ?[-+−]?|(?<=\.\d)-|(?<=\.\d\d)-", re.A)
+_BIT_ADDRESS = re.compile(r"(?:[IQMEA]|DBX|[IQM]X) \d+\.[0-7]", re.A)
+_REST_OF_NAME = re.compile(r"[A-Za-z_]|-\d", re.A)
+_NEXT_WORDS = re.compile("[:=]|[ .][ A-Za-z]")
 _CONTEXT = 24
 
 
@@ -88,20 +92,16 @@ def name_of(message: str) -> str:
     """
     text = without_padding(message)
     tokens = list(_TOKEN.finditer(text))
-    pieces, end, is_masked = [], len(text), False
+    pieces, end, measurement_at = [], len(text), None
     # From the right, since the numbers of a chain such as 27/42°C take their unit from the last.
-    for place in reversed(range(len(tokens))):
-        token, previous = tokens[place], tokens[place - 1] if place else None
-        following = tokens[place + 1] if is_masked else None
-        is_chained = bool(
-            following and following["number"] and _CHAIN_LINK.fullmatch(text, token.end(), following.start())
-        )
-        mask = _mask(token, previous, is_chained)
-        is_masked = mask is not None and (is_chained or bool(token["unit"]))
+    for token, previous in reversed(list(zip(tokens, [None, *tokens], strict=False))):
+        is_chained = measurement_at is not None and bool(_CHAIN_LINK.fullmatch(text, token.end(), measurement_at))
+        mask, start = _mask(token, previous, is_chained), token.start()
+        measurement_at = start if mask and (is_chained or token["unit"]) else None
         if mask is None:
             continue
-        start = token.start()
-        if mask[0] == "#":
+        if mask.startswith("#"):
+            # A sign or a wide value may have eaten the padding, so the name has its own.
             floor = previous.end() if previous else 0
             start -= bool(token["number"]) and start > floor and text[start - 1] in "-+−"
             start -= start > floor and text[start - 1] == " "
@@ -124,56 +124,80 @@ def within_limit(name: str) -> str:
     return encoded[: MAX_NAME_BYTES - len(ending.encode())].decode(errors="ignore") + ending
 
 
+class _Before(NamedTuple):
+    """The word before a number, the punctuation after that word, and the number's sign."""
+
+    word: str
+    link: str
+    sign: str
+
+    @property
+    def is_code(self) -> bool:
+        return self.word.lower() in _CODES
+
+    @property
+    def is_numbered(self) -> bool:
+        """Whether the number says which one, as in "Pump 2", and not how much, as in "Pump: 2"."""
+        return (self.is_code or self.word.lower() in _EQUIPMENT) and self.link in ("", " ", ". ", " #")
+
+    @property
+    def is_glued(self) -> bool:
+        return bool(self.word) and not self.link and not self.sign
+
+    @property
+    def is_tag(self) -> bool:
+        return self.word.isupper() and not self.link and self.sign == "-"
+
+
 def _mask(token: re.Match[str], previous: re.Match[str] | None, is_chained: bool) -> str | None:
     """What stands for the token in the name, or None if it stays as typed."""
     if token["stamp"] or token["address"]:
         return "#" if token["stamp"] else None
-    text, start, number, unit = token.string, token.start(), token["number"], token["unit"] or ""
-    is_decimal = bool(number and _DECIMAL.fullmatch(number))
-    if number and not (unit or is_decimal or is_chained):
+    text, number, unit = token.string, token["number"], token["unit"]
+    if number and not ((unit or is_chained or _DECIMAL.fullmatch(number)) and _VALUE.fullmatch(number)):
         return None
-    before = _BEFORE.search(text, max(start - _CONTEXT, 0), start)
-    assert before
-    word, link, sign = before["word"] or "", before["link"], before["sign"]
-    is_code = word.lower() in _CODES
-    is_numbered = is_code or (word.lower() in _EQUIPMENT and link in ("", " ", ". ", " #"))
-    if token["clock"]:
-        return None if is_numbered and token["clock"].count(":") == 1 else "#"
-    if not _VALUE.fullmatch(number):
+    # The end of a version such as 2.6.5-1.358.
+    if number and not unit and previous and text[previous.end() : token.start()] == "-" and previous[0].count(".") > 1:
         return None
+    # The unit of the value before is not a word that this one belongs to.
+    floor = previous.end() if previous and previous["unit"] and previous["unit"] not in _LETTER_UNITS else 0
+    found = _BEFORE.search(text, max(token.start() - _CONTEXT, floor), token.start())
+    before = _Before(*(found.groups("") if found else ("", "", "")))
     after = text[token.end() : token.end() + 2]
-    # A wide value may touch the unit of the one before it.
-    touches_unit = bool(previous and previous["unit"] and previous.end() == start - len(sign))
-    is_glued = (bool(word) and not link and not sign and not touches_unit) or (
-        bool(word) and link == "." and not sign and not unit
-    )
-    is_tag = bool(word) and not link and sign == "-" and word.isupper() and not touches_unit
-    if unit in _LETTER_UNITS and not is_decimal and word.lower() not in _LETTER_UNITS[unit].split():
-        return None if "," not in number or is_numbered or is_glued else f"#{unit}"
+    if token["clock"]:
+        return None if (before.is_code or before.is_numbered) and token["clock"].count(":") == 1 else "#"
     if not unit:
-        is_part = after[:1].isalpha() or after[:1] == "_" or (after[:1] == "-" and after[1:].isdigit())
-        is_kept = is_glued or is_numbered or is_part or (is_tag and not number.startswith("0."))
-        return (
-            None
-            if is_kept
-            or text[start - 1 : start] == "%"
-            or (link == "" and word == "" and text[max(start - 5, 0) : start] == "HTTP/")
-            else "#"
-        )
-    if is_glued and not (
-        word.isalpha()
-        and len(word) >= 3
-        and (is_decimal or (len(unit) > 1 and not token["gap"]) or word[-1].islower() and unit in "%°")
-    ):
+        return None if _is_identifier(number, before, after, is_chained) else "#"
+    if not _is_measurement(number, token["gap"], unit, before, after):
         return None
-    if token["gap"] and number.isdigit():
-        # In "Motor 1 RPM high", the unit starts the next words.
-        if (
-            after[:1] in (":", "=")
-            or is_tag
-            or (is_numbered and (is_code or (len(number) < 3 and after[1:].isalpha())))
-        ):
-            return None
-    if is_code and "," in number:
-        return f"{number.partition(',')[0]}, #{unit}"
-    return f"#{unit}"
+    # In "Code 4,714°", the value has eaten the padding after a comma.
+    code, comma, _ = number.partition(",")
+    return f"{code}, #{unit}" if comma and before.is_code and before.is_numbered else f"#{unit}"
+
+
+def _is_identifier(number: str, before: _Before, after: str, is_chained: bool) -> bool:
+    """For a decimal without a unit, or a number at the start of a chain."""
+    if before.is_glued or before.is_code or before.is_numbered or (before.is_tag and not number.startswith("0.")):
+        return True
+    if is_chained:
+        return False
+    is_bit_address = before.link == " " and bool(_BIT_ADDRESS.fullmatch(f"{before.word} {number}"))
+    ends_a_name = bool(before.word) and before.link in (".", "/") and not before.sign
+    starts_a_name = bool(_REST_OF_NAME.match(after))
+    return is_bit_address or ends_a_name or starts_a_name
+
+
+def _is_measurement(number: str, gap: str, unit: str, before: _Before, after: str) -> bool:
+    is_whole = number.isdigit()
+    if unit in _LETTER_UNITS and before.word.lower() not in _LETTER_UNITS[unit].split():
+        is_decimal = bool(_DECIMAL.fullmatch(number)) or "," in number
+        if not is_decimal or before.is_numbered or before.is_code or (before.is_tag and len(number) > 4):
+            return False
+    if before.is_glued:
+        is_word = before.word.isalpha() and len(before.word) >= 3 and not before.is_code
+        return is_word and (not is_whole or (not gap and (len(unit) > 1 or unit in "%°")))
+    if not (gap and is_whole):
+        return True
+    # In "Motor 1 RPM high" and "Tank 2 min: 5", the unit starts the next words.
+    is_small = len(number) <= (1 if unit[0] in "%°" else 2)
+    return not (before.is_tag or (is_small and before.is_numbered and _NEXT_WORDS.match(after)))

@@ -46,7 +46,7 @@ _LONGEST_CACHED = 40
 _CELLS_TO_OUTWEIGH = 10
 
 _NUMBER = re.compile(
-    r"[-+−–]?(?:(?P<whole>0{1,3}(?P<group>[.,'’\s])000(?:(?P=group)000)*+(?!0)|0*+)"
+    r"[-+−–]?(?:(?P<whole>0{1,3}(?P<group>[.,'\u2019\s])000(?:(?P=group)000)*+(?!0)|0*+)"
     r"(?:(?P<mark>[.,])(?P<fraction>0*+))?(?P<exponent>e[-+−]?0++)?|(?P<infinite>inf|infinity))",
     re.I | re.A,
 )
@@ -150,23 +150,26 @@ class _Cells:
     def exact_kinds(self) -> NDArray[np.int8]:
         """A shape cannot show that 0,123 has no thousands."""
         kinds, (starts, content) = self.kinds.copy(), bytes_of(self.texts)
-        rows = np.flatnonzero(kinds >= _Kind.GROUPED_POINT)
-        rows = rows[content[starts[rows] + self._first_digits[self._shape_of[rows]]] == ord("0")]
+        if max(self._kind_of_shape, default=0) < _Kind.GROUPED_POINT:
+            return kinds
+        first_digits = content.take(starts[:-1] + self._first_digits.take(self._shape_of), mode="clip")
+        rows = np.flatnonzero((first_digits == ord("0")) & (kinds >= _Kind.GROUPED_POINT.value))
         kinds[rows] = np.where(kinds[rows] >= _Kind.OPEN_POINT, kinds[rows] - (_Kind.OPEN_POINT - _Kind.POINT), 0)
         return kinds
 
-    @cached_property
-    def characters(self) -> set[str]:
+    def characters(self, without: Sequence[_Kind] = ()) -> set[str]:
         """All that the numbers are written with."""
-        return set("".join(shape for shape, kind in zip(self._shapes, self._kind_of_shape, strict=True) if kind))
+        shapes = zip(self._shapes, self._kind_of_shape, strict=True)
+        return set("".join(shape for shape, kind in shapes if kind and kind not in without))
 
-    def values(self, is_number: Bools, mark: str) -> Floats:
-        texts = self.texts
+    def values(self, is_number: Bools, mark: str, refused: Sequence[_Kind]) -> Floats:
+        # 0,123 may be a number though its shape is refused.
+        texts, characters = self.texts, self.characters([kind for kind in refused if kind != _OPEN_KIND[mark]])
         validity = pa.py_buffer(np.packbits(np.pad(is_number, (texts.offset, 0)), bitorder="little"))
         texts = pa.Array.from_buffers(texts.type, len(texts), [validity, *texts.buffers()[1:]], offset=texts.offset)
-        dropped = [each for each in self.characters if each.isspace() or each in f"'’{_OTHER_MARK[mark]}"]
+        dropped = [each for each in characters if each.isspace() or each in f"'\u2019{_OTHER_MARK[mark]}"]
         for old, new in (*((each, "") for each in dropped), (",", "."), ("−", "-"), ("–", "-")):
-            if old in self.characters and (new != "." or mark == ","):
+            if old in characters and (new != "." or mark == ","):
                 texts = pc.replace_substring(texts, old, new)
         values: Floats = texts.cast(pa.float64()).to_numpy(zero_copy_only=False)
         return values
@@ -178,13 +181,13 @@ class _Reading:
     def __init__(self, name: str, column: Column, missing: Sequence[str]) -> None:
         self._name, self._column, self._missing = name, decoded(column), missing
         self._plain = self._cast()
-        self.has_commas = self._plain is None and "," in self._cells.characters
+        self.has_commas = self._plain is None and "," in self._cells.characters()
 
     @cached_property
     def own_mark(self) -> str | None:
         if not is_text(self._column):
             return None
-        counts = np.bincount(self._cells.exact_kinds, minlength=len(_Kind))
+        counts = np.array([np.count_nonzero(self._cells.exact_kinds == kind.value) for kind in _Kind])
         points, commas = (counts[_KINDS_WITH[mark]].sum() for mark in ".,")
         if points == commas:
             return None
@@ -200,12 +203,13 @@ class _Reading:
         if self._plain is not None and (not is_text(self._column) or (mark == "." and "." not in doubts)):
             values = self._plain
         else:
-            is_simple = mark == "." and not doubts.strip(",") and "," not in self._cells.characters
+            is_simple = mark == "." and not doubts.strip(",") and "," not in self._cells.characters()
             kinds = self._cells.kinds if is_simple else self._cells.exact_kinds
             is_number = kinds != _Kind.TEXT.value
-            for kind in (*_KINDS_WITH[_OTHER_MARK[mark]], *(_OPEN_KIND[each] for each in doubts)):
+            refused = [*_KINDS_WITH[_OTHER_MARK[mark]], *(_OPEN_KIND[each] for each in doubts)]
+            for kind in refused:
                 is_number &= kinds != kind.value
-            values = self._cells.values(is_number, mark)
+            values = self._cells.values(is_number, mark, refused)
             rows = np.flatnonzero(~is_number)
             faults = self._faults(rows, kinds[rows], mark)
         is_kept = np.isfinite(values)

@@ -25,7 +25,7 @@ _MONTHS = (
 
 _MONTH_NAME = r"(?P<month_name>[^\W\d_]{3,10})\.?"
 _WEEKDAY = r"(?P<weekday>(?:mon|tue|wed|thu|fri|sat|sun)[a-z]*)\.?"
-_HALF = r"(?P<half>[ap])\.? ?m\.?"
+_HALF = r"(?P<half>[ap])\.?\s?m(?![a-z])\.?"
 _OFFSET = r"(?P<sign>[-+−])(?P<offset_hour>00?(?!0)|00)(?::?(?P<offset_minute>00)(?::?(?P<offset_second>00))?)?"
 _ZONE_NAME = r"(?P<zone>[a-z]{1,5}|[a-z]+(?:/[a-z_-]+){1,2})"
 # Beside an offset, a name adds nothing.
