@@ -1,6 +1,6 @@
 """Text with every digit made 0. A column has few such shapes, so Python can afford to study each of them."""
 
-from typing import NamedTuple, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 import pyarrow as pa
@@ -44,7 +44,7 @@ def bytes_of(texts: pa.Array) -> tuple[NDArray[np.int32 | np.int64], NDArray[np.
         return np.zeros(1, np.int64), np.empty(0, np.uint8)
     _, offsets, content = texts.buffers()
     kind = np.int64 if pa.types.is_large_string(texts.type) else np.int32
-    starts: NDArray[np.int32 | np.int64] = np.frombuffer(offsets, kind, texts.offset + len(texts) + 1)[texts.offset :]
+    starts: NDArray[Any] = np.frombuffer(offsets, kind, texts.offset + len(texts) + 1)[texts.offset :]
     return starts - starts[0] if starts[0] else starts, np.frombuffer(content or b"", np.uint8)[starts[0] : starts[-1]]
 
 

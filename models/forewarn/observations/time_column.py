@@ -242,6 +242,9 @@ def _cast(column: Column, rules: TimeRules, compact_widths: tuple[int, ...]) -> 
         column = column.cast(pa.timestamp("us"))
     if not pa.types.is_timestamp(column.type):
         raise pa.ArrowInvalid("not a column of times")
+    if column.type.unit != "ns":
+        # Unlike NumPy, Arrow notices an overflow.
+        column = column.cast(pa.timestamp("us", column.type.tz))
     times = column.to_numpy(zero_copy_only=False).astype("datetime64[us]").view(np.int64)
     if column.null_count:
         times[column.is_null().to_numpy(zero_copy_only=False)] = NEVER
