@@ -37,6 +37,7 @@ KEPT = [
     *("00:11:22:33:44:55", "pci 0000:00:1f.2", "status 0x1F", "Error 80h", "GigabitEthernet1/0/24", "802.1X failed"),
     *("DB10.DBX2.1", "%I0.5", "Input I 0.5 open", "N7:10/3", "TI-101.2 high", "P-101A trip", "TT-101 °C high"),
     *("Motor 1 RPM high", "Tank 2 min level", "Line 2 sec. pump", "Conveyor 3.1 jam", "Fault 12:30", "state: 1,0"),
+    *("usb 1-1.2: reset", "24V supply failed", "3.3V rail low"),
     *("sshd[1234]: error", "Pump 2 Start", "Bay 3 West", "Drive 4 FAULT", "B2s", "id 5e3a", "Valve 1.2A open"),
 ]
 

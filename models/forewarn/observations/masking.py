@@ -81,6 +81,7 @@ _CHAIN_LINK = re.compile(r" ?/ ?[-+−]?|(?<=\.\d)-|(?<=\.\d\d)-", re.A)
 _BIT_ADDRESS = re.compile(r"(?:[IQMEA]|DBX|[IQM]X) \d+\.[0-7]", re.A)
 _REST_OF_NAME = re.compile(r"[A-Za-z_]|-\d", re.A)
 _NEXT_WORDS = re.compile("[:=]|[ .][ A-Za-z]")
+_RATED_THING = re.compile(r" (?:[AD]C )?(?:(?:power )?supply|rail|psu|fuse)\b", re.I | re.A)
 _CONTEXT = 24
 
 
@@ -156,8 +157,11 @@ def _mask(token: re.Match[str], previous: re.Match[str] | None, is_chained: bool
     text, number, unit = token.string, token["number"], token["unit"]
     if number and not ((unit or is_chained or _DECIMAL.fullmatch(number)) and _VALUE.fullmatch(number)):
         return None
-    # The end of a version such as 2.6.5-1.358.
-    if number and not unit and previous and text[previous.end() : token.start()] == "-" and previous[0].count(".") > 1:
+    # The end of a version or an address, such as 2.6.5-1.358 or 1-1.2.
+    if number and not unit and previous and not previous["unit"] and text[previous.end() : token.start()] == "-":
+        return None
+    # The 24V supply and the 5V supply are different things.
+    if unit and unit.startswith("V") and _RATED_THING.match(text, token.end()):
         return None
     # The unit of the value before is not a word that this one belongs to.
     floor = previous.end() if previous and previous["unit"] and previous["unit"] not in _LETTER_UNITS else 0
