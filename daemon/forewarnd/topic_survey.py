@@ -39,7 +39,9 @@ def topic_input(settings: KafkaInput, topic: str) -> Input:
         if rejections and not len(batch):
             raise InputError(f"{topic}: {first_fault(rejections)[1]}")
         if rejections:
-            _log.warning(f"{topic}: {len(rejections):,} records would be quarantined. One is: {rejections[min(rejections)].message}")
+            _log.warning(
+                f"{topic}: {len(rejections):,} records would be quarantined. One is: {rejections[min(rejections)].message}"
+            )
         return batch.in_time_order()
 
     return Input(topic, table, read)

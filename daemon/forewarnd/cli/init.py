@@ -17,12 +17,17 @@ _KAFKA = "A sample of a topic, in place of files"
 
 @with_columns
 def init(
-    files: Annotated[list[Path] | None, typer.Argument(metavar="FILE", help="Your exports.", show_default=False)] = None,
+    files: Annotated[
+        list[Path] | None, typer.Argument(metavar="FILE", help="Your exports.", show_default=False)
+    ] = None,
     out: Annotated[Path, typer.Option(metavar="CONFIG", help="The configuration to write.")] = Path("forewarn.yaml"),
     force: Annotated[bool, typer.Option("--force", help="Replace it if it exists.")] = False,
     topic: Annotated[list[str] | None, typer.Option(metavar="NAME", help="Repeatable.", rich_help_panel=_KAFKA)] = None,
     brokers: Annotated[
-        str, typer.Option(metavar="HOST:PORT", help="For TLS or SASL, give a --config with a source.", rich_help_panel=_KAFKA)
+        str,
+        typer.Option(
+            metavar="HOST:PORT", help="For TLS or SASL, give a --config with a source.", rich_help_panel=_KAFKA
+        ),
     ] = "localhost:9092",
     config: Any = None,
     **columns: Any,

@@ -72,7 +72,9 @@ def learn(
     listed = (wish.to_plain() for wish in (config.targets if config else ()) if target in (None, wish.event))
     given = {"event": target, "horizon": horizon, "lead": lead, "quiet": quiet}
     given_aims = {"recall_weight": recall_weight, "false_alarms_a_day": false_alarms_a_day}
-    wish: dict[str, Any] = next(listed, {}) | {key: value for key, value in (given | given_aims).items() if value is not None}
+    wish: dict[str, Any] = next(listed, {}) | {
+        key: value for key, value in (given | given_aims).items() if value is not None
+    }
     if "event" not in wish:
         raise InputError("Give --target: the event to warn of. `forewarn init` suggests some.")
     with progress_bar() as progress:
@@ -107,7 +109,9 @@ def replay(
     from forewarn.api.warning import replay_lines
     from forewarn.patterns.lines import encode_lines
 
-    for lines in replay_lines(files, _needed(_model_of(model, config)), until=until, matches=matches, events=events, **columns):
+    for lines in replay_lines(
+        files, _needed(_model_of(model, config)), until=until, matches=matches, events=events, **columns
+    ):
         sys.stdout.write(encode_lines(lines))
 
 
@@ -138,7 +142,11 @@ def backtest(
     targets = [wish.to_plain() for wish in config.targets] if config else []
     with progress_bar() as progress:
         walking: dict[str, Any] = {"walk_forward": walk_forward, "every": every, "progress": progress}
-        rows = rows_of(forewarn.backtest(files, _model_of(model, config), targets=targets, start=start, until=until, **walking, **columns))
+        rows = rows_of(
+            forewarn.backtest(
+                files, _model_of(model, config), targets=targets, start=start, until=until, **walking, **columns
+            )
+        )
     if as_json:
         print_json(rows)
         return

@@ -26,7 +26,9 @@ Files = Annotated[
         help="CSV, JSON, Parquet or a workbook, compressed or not; a daemon's history; or - for standard input.",
     ),
 ]
-ModelFile = Annotated[Path | None, typer.Option("--model", metavar="MODEL", help="The model file. Default: that of --config.")]
+ModelFile = Annotated[
+    Path | None, typer.Option("--model", metavar="MODEL", help="The model file. Default: that of --config.")
+]
 Target = Annotated[str, typer.Option("--target", metavar="EVENT", help="The event to warn of.")]
 Until = Annotated[
     str | None, typer.Option(metavar="TIME", help="Stop the clock here, and not at the last observation.")

@@ -26,7 +26,9 @@ async def sample_of(settings: KafkaInput, topic: str, size: int) -> tuple[list[C
         for partition in filled:
             consumer.seek(partition, max(starts[partition], ends[partition] - size // len(filled) - 1))
         deadline = asyncio.get_running_loop().time() + _SECONDS_TO_READ
-        while (unread := [each for each in filled if await consumer.position(each) < ends[each]]) and asyncio.get_running_loop().time() < deadline:
+        while (
+            unread := [each for each in filled if await consumer.position(each) < ends[each]]
+        ) and asyncio.get_running_loop().time() < deadline:
             fetched = await consumer.getmany(*unread, timeout_ms=200)
             records += (record for own in fetched.values() for record in own if record.value is not None)
         if records:

@@ -10,10 +10,10 @@ from forewarn.api.inputs import (
     Data,
     File,
     Span,
+    base_model,
     known_ends,
     known_event,
     read_with_readings,
-    base_model,
     split_options,
     with_events,
 )

@@ -5,7 +5,16 @@ from typing import Any, Literal, TypeAlias, get_args
 
 import pandas as pd
 
-from forewarn.api.inputs import Data, base_model, known_ends, known_event, read, read_with_readings, split_options, with_events
+from forewarn.api.inputs import (
+    Data,
+    base_model,
+    known_ends,
+    known_event,
+    read,
+    read_with_readings,
+    split_options,
+    with_events,
+)
 from forewarn.chronicles import classifier as chronicles
 from forewarn.chronicles.settings import ChronicleMining
 from forewarn.errors import InputError, listed, quoted, suggestion

@@ -23,7 +23,11 @@ def survey_files(files: Sequence[File], columns: Columns) -> Survey:
     paths, skips = list(map(Path, files)), bool(columns.get("skip_bad_rows"))
     are_distinct = len({path.name for path in paths}) == len(paths)
     inputs = [
-        Input(path.name if are_distinct else str(path), table_of_file(path, fields_of(columns)), partial(read_files, [path], skips=skips))
+        Input(
+            path.name if are_distinct else str(path),
+            table_of_file(path, fields_of(columns)),
+            partial(read_files, [path], skips=skips),
+        )
         for path in paths
     ]
     return survey_inputs(inputs, columns)

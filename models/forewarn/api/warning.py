@@ -32,9 +32,9 @@ from forewarn.learning.horizon import propose_horizon
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time, parse_time
 from forewarn.patterns.combining import combine
-from forewarn.patterns.wording import describe_pattern
 from forewarn.patterns.lines import ALERT_KEYS, EVENT_KEYS, MATCH_KEYS, Line
 from forewarn.patterns.model import Model, Wish
+from forewarn.patterns.wording import describe_pattern
 from forewarn.threads import Progress
 
 _SHARE_TO_LEARN_FROM = 0.7

@@ -59,9 +59,7 @@ def read_files(
                 raise InputError(f"{_name_of(path)}, {unit} {place}: {message}")
             count = f"{len(rejections):,} bad {unit}{'s' * (len(rejections) > 1)}"
             first = f"{unit} {place}: {rejections[place].message}"
-            _log.warning(
-                f"{_name_of(path)}: skipped {count}. The first is {first}"
-            )
+            _log.warning(f"{_name_of(path)}: skipped {count}. The first is {first}")
     for part, lacks in (
         ("entity", lambda batch: batch.entities == [SOLE_ENTITY]),
         ("event", lambda batch: not (batch.events or batch.readings)),

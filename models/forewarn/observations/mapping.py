@@ -240,9 +240,7 @@ class _Mapper:
             if tags.texts[tags.codes[row]] in {*layout.readings} - layout.optional
         }
         if len(strict) < len(faulty) and not layout.forgives:
-            _log.warning(
-                f"{len(faulty) - len(strict):,} values count as missing. {faulty[min(faulty)].message}"
-            )
+            _log.warning(f"{len(faulty) - len(strict):,} values count as missing. {faulty[min(faulty)].message}")
         self._faults = strict | self._faults
         return tags, values
 

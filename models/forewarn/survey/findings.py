@@ -59,7 +59,9 @@ def chatterers_in(raises: Batch) -> list[Chatterer]:
     counts = np.bincount(raises.event, minlength=len(raises.events))
     repeats = counts - np.bincount(_after_quiet(raises, CHATTER).event, minlength=len(counts))
     worst = np.argsort(-repeats, kind="stable")[:_LISTED].tolist()
-    return [Chatterer(raises.events[code], int(counts[code]), int(repeats[code])) for code in worst if repeats[code] >= 3]
+    return [
+        Chatterer(raises.events[code], int(counts[code]), int(repeats[code])) for code in worst if repeats[code] >= 3
+    ]
 
 
 def candidates_in(raises: Batch, failures: Container[str]) -> list[Candidate]:
@@ -72,7 +74,11 @@ def candidates_in(raises: Batch, failures: Container[str]) -> list[Candidate]:
     common = np.argsort(-counts, kind="stable")[:_NAMES_TO_RELATE]
     recent = _after_quiet(raises, CHATTER)
     recent = recent[np.isin(recent.event, common)][-_EVENTS_TO_RELATE:].compact()
-    strongest = {each.follower: each for each in find_relations(recent).relations[::-1] if each.source != each.follower} if len(enough) else {}
+    strongest = (
+        {each.follower: each for each in find_relations(recent).relations[::-1] if each.source != each.follower}
+        if len(enough)
+        else {}
+    )
 
     def candidate(code: int) -> Candidate:
         relation = strongest.get(name := raises.events[code])
@@ -81,7 +87,12 @@ def candidates_in(raises: Batch, failures: Container[str]) -> list[Candidate]:
 
     def merit(each: Candidate) -> tuple[bool, bool, bool, int]:
         is_grave = vocabulary.suggests(each.event, vocabulary.GRAVE)
-        return each.event in failures, is_grave, each.precursor is not None, each.onsets * (1 if is_grave or each.event in failures else -1)
+        return (
+            each.event in failures,
+            is_grave,
+            each.precursor is not None,
+            each.onsets * (1 if is_grave or each.event in failures else -1),
+        )
 
     return sorted(map(candidate, enough.tolist()), key=merit, reverse=True)[:_LISTED]
 

@@ -50,14 +50,19 @@ class _Guesser:
     def __init__(self, table: Table, given: Fields, free: list[str]) -> None:
         self.settings, self.suggestions, self.left_out = dict[str, Any](), dict[str, Any](), dict[str, str]()
         self._columns = {name: sample_of(column, _ROWS_TO_JUDGE) for name, column in table.columns.items()}
-        self._given, self._free = given, [name for name in free if filled(self._columns[name]).null_count < len(self._columns[name])]
+        self._given, self._free = (
+            given,
+            [name for name in free if filled(self._columns[name]).null_count < len(self._columns[name])],
+        )
         self._coded = {name: Coded.of(filled(self._columns[name])) for name in self._free}
         self._numeric = [name for name in self._free if holds_numbers(self._columns[name])]
 
     def name_long_form(self) -> None:
         tag = self._best([name for name in self._free if name not in self._numeric], vocabulary.TAG)
         value = self._best([name for name in self._numeric if len(words_of(name)) <= 2], vocabulary.VALUE)
-        is_a_log = any(suggests(name, vocabulary.EVENT[:8]) for name in self._free) or self._given.event or self._given.message
+        is_a_log = (
+            any(suggests(name, vocabulary.EVENT[:8]) for name in self._free) or self._given.event or self._given.message
+        )
         if tag and value and not is_a_log and not self._given.tag:
             self._take("tag", tag)
             self._take("value", value)
@@ -76,15 +81,21 @@ class _Guesser:
             return
         texts = [name for name in names if name not in self._numeric]
         # A column in which little repeats, such as a logbook's remarks, gives nothing to learn from.
-        repeating = [name for name in names if 2 * len({*map(name_of, self._coded[name].texts)}) <= len(self._coded[name].codes)]
+        repeating = [
+            name for name in names if 2 * len({*map(name_of, self._coded[name].texts)}) <= len(self._coded[name].codes)
+        ]
         coded = [name for name in repeating if name in texts or suggests(name, ["id", "code", "number", "no", "event"])]
-        event = self._best([name for name in coded if name in texts], vocabulary.EVENT[:-2]) or self._best(coded, vocabulary.EVENT[:-2])
+        event = self._best([name for name in coded if name in texts], vocabulary.EVENT[:-2]) or self._best(
+            coded, vocabulary.EVENT[:-2]
+        )
         event = event or self._best(texts, vocabulary.EVENT)
         if not event and not self._numeric:
             event = max(texts, key=lambda name: (name in repeating, texts.index(name)), default=None)
         if event:
             own = self._coded[event].texts
-            is_prose = any(name_of(text) != text for text in own) and (suggests(event, vocabulary.MESSAGE) or len({*map(name_of, own)}) < len(own))
+            is_prose = any(name_of(text) != text for text in own) and (
+                suggests(event, vocabulary.MESSAGE) or len({*map(name_of, own)}) < len(own)
+            )
             self._take("message" if is_prose else "event", event)
         others = [name for name in whole if name in self._free and name in texts and len(self._coded[name].texts) > 1]
         if not given.entity and "entity" not in self.settings and others:
@@ -105,7 +116,9 @@ class _Guesser:
             if state["raise"] and state["clear"] and len(values) <= _MOST_STATES:
                 state["ignore"] += unknown
                 is_sure = not unknown and (self._coded[name].codes != MISSING).all()
-                (self.settings if is_sure else self.suggestions)["state"] = {"column": name} | {key: own for key, own in state.items() if own}
+                (self.settings if is_sure else self.suggestions)["state"] = {"column": name} | {
+                    key: own for key, own in state.items() if own
+                }
                 self._free.remove(name)
                 self.left_out |= {} if is_sure else {name: "a state; say what its values mean under `state`"}
                 return
@@ -139,7 +152,9 @@ class _Guesser:
 
     def _best(self, names: Sequence[str], meaning: Sequence[str]) -> str | None:
         """The surest by its name and, among equals, the one that tells most rows apart."""
-        ranked = [(place, -len(self._coded[name].texts), name) for name in names if (place := rank(name, meaning)) is not None]
+        ranked = [
+            (place, -len(self._coded[name].texts), name) for name in names if (place := rank(name, meaning)) is not None
+        ]
         return min(ranked, key=lambda each: each[:2])[2] if ranked else None
 
     def _could_name(self, name: str) -> bool:
@@ -155,19 +170,27 @@ class _Guesser:
         if len(self._coded[name].texts) > 4:
             return False
         flags, faults = parse_flags(self._columns[name], self._given.missing)
-        is_binary = name not in self._numeric or {float(text.replace(",", ".")) for text in self._coded[name].texts if text[-1].isdigit()} <= {0, 1}
+        is_binary = name not in self._numeric or {
+            float(text.replace(",", ".")) for text in self._coded[name].texts if text[-1].isdigit()
+        } <= {0, 1}
         return not faults and is_binary and len(np.unique(flags[~np.isnan(flags)])) == 2
 
     def _why_not_measured(self, name: str, values: Floats) -> str | None:
         if len(np.unique(values)) < 2 < len(values):
             return "constant"
-        if suggests(name, ["timestamp", "date", "epoch"]) or (suggests(name, ["time"]) and (np.diff(values) >= 0).all()):
+        if suggests(name, ["timestamp", "date", "epoch"]) or (
+            suggests(name, ["time"]) and (np.diff(values) >= 0).all()
+        ):
             return "a time"
         if (values != np.round(values)).any():
             return None
         if suggests(name, vocabulary.NOT_MEASURED) and not (suggests(name, vocabulary.STATE) and self._is_a_flag(name)):
             return "an id or a label"
-        if len(values) > 20 and (np.diff(values) > 0).all() and values[-1] - values[0] < 1.01 * len(self._columns[name]):
+        if (
+            len(values) > 20
+            and (np.diff(values) > 0).all()
+            and values[-1] - values[0] < 1.01 * len(self._columns[name])
+        ):
             return "a row number"
         for part in ("entity", "event", "message"):
             if (owner := self._coded.get(self.settings.get(part, ""))) and 3 * len(owner.texts) <= len(owner.codes):

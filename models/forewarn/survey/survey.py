@@ -48,7 +48,10 @@ class Survey:
         each = {look.source.name: look.guess.settings for look in self.looks}
         first, *others = each.values()
         common = {key: value for key, value in first.items() if all(other.get(key) == value for other in others)}
-        own = {name: {key: value for key, value in settings.items() if key not in common} for name, settings in each.items()}
+        own = {
+            name: {key: value for key, value in settings.items() if key not in common}
+            for name, settings in each.items()
+        }
         return common | ({"for": own} if any(own.values()) else {})
 
 
@@ -69,7 +72,14 @@ def survey(inputs: Sequence[Input], given: Fields, plain: dict[str, Any]) -> Sur
     if not len(raises := findings.raises_in(log)):
         return Survey(looks, shared, log, None, [], [])
     failures = {name for look in looks if _is_of_failures(look) for name in look.log.events}
-    return Survey(looks, shared, log, findings.load_of(raises), findings.chatterers_in(raises), findings.candidates_in(raises, failures))
+    return Survey(
+        looks,
+        shared,
+        log,
+        findings.load_of(raises),
+        findings.chatterers_in(raises),
+        findings.candidates_in(raises, failures),
+    )
 
 
 def _look(source: Input, given: Fields, plain: dict[str, Any]) -> Look:

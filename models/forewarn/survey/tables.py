@@ -55,7 +55,9 @@ def table_of_file(path: Path, given: Fields) -> Table:
 
 def table_of_records(records: Sequence[bytes], beside: Sequence[Mapping[str, str | None]] = ()) -> Table:
     """From a sample of them. `beside` has more cells for each."""
-    sample = [place for place in range(0, len(records), len(records) // _RECORDS_TO_JUDGE + 1) if records[place].strip()]
+    sample = [
+        place for place in range(0, len(records), len(records) // _RECORDS_TO_JUDGE + 1) if records[place].strip()
+    ]
     if _LINE_PROTOCOL.match(b"\n".join(records[place] for place in sample[:50])):
         return Table({}, ["Influx line protocol"], {"format": "influx"})
     objects, cause = [], "there is no record."
@@ -71,12 +73,16 @@ def table_of_records(records: Sequence[bytes], beside: Sequence[Mapping[str, str
         return Table({}, ["Telegraf JSON"], {"format": "telegraf"})
     if keys & {"Messages", "DataSetWriterId", "MessageType"}:
         return Table({}, ["OPC UA PubSub JSON"], {"format": "opcua"})
-    arrays = (path for path, value in _leaves(objects[0]) if isinstance(value, list) and value and isinstance(value[0], dict))
+    arrays = (
+        path for path, value in _leaves(objects[0]) if isinstance(value, list) and value and isinstance(value[0], dict)
+    )
     rows, each = [dict(_leaves(content)) for content in objects], next(arrays, None)
     if each:
         items = ((row, item) for row in rows if isinstance(row.get(each), list) for item in row[each])
         rows = [row | dict(_leaves(item)) for row, item in items if isinstance(item, dict)][:_RECORDS_TO_JUDGE]
-    paths = [*{path: None for row in rows for path, value in row.items() if isinstance(value, str | bool)}][:_MOST_PATHS]
+    paths = [*{path: None for row in rows for path, value in row.items() if isinstance(value, str | bool)}][
+        :_MOST_PATHS
+    ]
     columns = {path: pa.array([_text_of(row.get(path)) for row in rows], pa.string()) for path in paths}
     return Table(columns, ["JSON"], {"each": each} if each else {})
 
@@ -118,7 +124,11 @@ def _header_of(text: bytes, given: Fields) -> Header:
             width = sum(name.strip() != "" for name in line.names)
             ranked.append(((is_followed and is_alike, has_wanted, not _values_in(line), width, -line.lines), line))
     header = max(ranked, key=lambda each: each[0])[1] if ranked else None
-    if not header or 2 * _values_in(header) > len(header.names) or any(":" in name and _IS_A_VALUE.fullmatch(name) for name in header.names):
+    if (
+        not header
+        or 2 * _values_in(header) > len(header.names)
+        or any(":" in name and _IS_A_VALUE.fullmatch(name) for name in header.names)
+    ):
         raise InputError("no line names the columns. Add one at the top, such as `time,entity,event`.")
     return header
 
@@ -144,4 +154,10 @@ def _leaves(content: dict[str, Any], depth: int = _DEEPEST) -> Iterator[tuple[st
 
 
 def _text_of(value: object) -> bytes | None:
-    return str(value).lower().encode() if isinstance(value, bool) else value.encode(errors="replace") if isinstance(value, str) else None
+    return (
+        str(value).lower().encode()
+        if isinstance(value, bool)
+        else value.encode(errors="replace")
+        if isinstance(value, str)
+        else None
+    )

@@ -63,7 +63,11 @@ def guess_times(columns: Mapping[str, pa.Array], given: Fields) -> tuple[dict[st
     for names in found:
         if names != time and _is_an_end(names) and _ends_follow(column, _column(names, columns), rules):
             settings.setdefault("end", list(names) if len(names) > 1 else names[0])
-    return settings, [name for names in (time, *found) for name in names], f"{' + '.join(map(quoted, time))}: {spelling}"
+    return (
+        settings,
+        [name for names in (time, *found) for name in names],
+        f"{' + '.join(map(quoted, time))}: {spelling}",
+    )
 
 
 def _candidates(columns: Mapping[str, pa.Array]) -> list[tuple[str, ...]]:

@@ -29,10 +29,14 @@ NOT_MEASURED = _words(
     "fold category type version serial quality key year month day hour minute second fract time timestamp date"
 )
 COUNTER = _words("total counter cumulative odometer totalizer totaliser")
-GRAVE = _words("failure failures fail failed trip tripped outage emergency breakdown down damaged crash stop fault anomaly")
+GRAVE = _words(
+    "failure failures fail failed trip tripped outage emergency breakdown down damaged crash stop fault anomaly"
+)
 
 RAISED = _words("1 true on active raise raised alarm alm firing set in came come start started open unack kommt high")
-CLEARED = _words("0 false off inactive clear cleared ok normal rtn return returned resolved out gone went end closed geht")
+CLEARED = _words(
+    "0 false off inactive clear cleared ok normal rtn return returned resolved out gone went end closed geht"
+)
 IGNORED = _words("ack acked acknowledge acknowledged quittiert shelved suppressed")
 
 

@@ -33,9 +33,13 @@ def report_of(survey: Survey) -> Iterator[str]:
     for look in survey.looks:
         yield from _how_it_was_read(look)
     for one, other, names, is_renamed in survey.shared:
-        outcome = "One file's now have a prefix, to tell them apart." if is_renamed else "They count as the same events."
+        outcome = (
+            "One file's now have a prefix, to tell them apart." if is_renamed else "They count as the same events."
+        )
         yield f"{one} and {other} share the names {listed(names, 6)}. {outcome}"
-    if len({frozenset(look.log.entities) for look in survey.looks}) > 1 and not set.intersection(*({*look.log.entities} for look in survey.looks)):
+    if len({frozenset(look.log.entities) for look in survey.looks}) > 1 and not set.intersection(
+        *({*look.log.entities} for look in survey.looks)
+    ):
         yield "No entity is in all the files, and a pattern needs its events on one. Check `entity`."
     if not survey.load:
         yield "There are no events. To learn warnings from readings, add a file of failures."
@@ -48,14 +52,21 @@ def report_of(survey: Survey) -> Iterator[str]:
     yield "Worst chatterers:" if survey.chatterers else "Nothing chatters."
     for event, raises, repeats in survey.chatterers:
         yield f"  {quoted(event)}: {repeats:,} of {raises:,} come within {describe_duration(CHATTER)} of the last"
-    yield "Most worth predicting:" if survey.candidates else f"No event has the {LEAST_ONSETS} onsets that it takes to prove a warning."
+    yield (
+        "Most worth predicting:"
+        if survey.candidates
+        else f"No event has the {LEAST_ONSETS} onsets that it takes to prove a warning."
+    )
     for event, onsets, entities, precursor, delay in survey.candidates:
         after = f"; tends to follow {quoted(precursor)} by {describe_duration(delay)}" if precursor and delay else ""
         yield f"  {quoted(event)}: {onsets:,} onsets on {_count(entities, 'entity', 'entities')}{after}"
 
 
 def configuration_of(survey: Survey, source: dict[str, Any]) -> str:
-    lines = ["# Every command that reads files takes this as --config, and `forewarn run` takes it too.", *_entry("source", source, 0)]
+    lines = [
+        "# Every command that reads files takes this as --config, and `forewarn run` takes it too.",
+        *_entry("source", source, 0),
+    ]
     lines += ["fields:", *_section(survey.fields, 1)]
     if not any("timezone" in look.guess.settings for look in survey.looks):
         lines.append("  # timezone: Europe/Paris  # The zone of times that have none. Without it, UTC.")
@@ -66,7 +77,7 @@ def configuration_of(survey: Survey, source: dict[str, Any]) -> str:
     lines.append("targets:  # What to warn of. One may also be written {event: NAME, horizon: 30m, lead: 1m}.")
     for place, each in enumerate(survey.candidates):
         lines.append(f"  {'# ' * bool(place)}- {_flow(each.event)}  # {each.onsets:,} onsets")
-    lines.append("# alerts: {file: alerts.jsonl, alertmanager: {urls: [\"http://localhost:9093\"]}}")
+    lines.append('# alerts: {file: alerts.jsonl, alertmanager: {urls: ["http://localhost:9093"]}}')
     return "\n".join(lines) + "\n"
 
 
@@ -129,4 +140,15 @@ def _flow(value: object) -> str:
         return json.dumps(value)
     if re.fullmatch(r"\w[\w./-]*", value) and value != "null":
         return value
-    return '"' + "".join(each if each.isprintable() and each not in '"\\' else f"\\U{ord(each):08x}" if each not in '"\\' else f"\\{each}" for each in value) + '"'
+    return (
+        '"'
+        + "".join(
+            each
+            if each.isprintable() and each not in '"\\'
+            else f"\\U{ord(each):08x}"
+            if each not in '"\\'
+            else f"\\{each}"
+            for each in value
+        )
+        + '"'
+    )
