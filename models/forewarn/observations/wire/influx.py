@@ -6,8 +6,9 @@ writes Windows paths. A quoted string may hold line breaks. One bad line rejects
 
 import re
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from functools import cache
+
+import msgspec
 
 from forewarn.errors import quoted
 from forewarn.observations.cells import Cells
@@ -25,15 +26,15 @@ _NAME = r"(?:[^ ,=\\\n]++|\\[ ,=]?+)++"
 _NUMBER = r"-?+[0-9]++i|[0-9]++u|-?+(?:[0-9]++\.?+[0-9]*+|\.[0-9]++)(?:[eE][-+]?+[0-9]++)?+"
 _VALUE = rf'(?>{_NUMBER}|"(?:[^"\\]++|\\[\s\S])*+"|{"|".join(sorted(_BOOLEANS, reverse=True))})'
 _SERIES = rf"{_MEASUREMENT}(?:,{_NAME}={_NAME})*+"
+# The first repeat adds nothing to the grammar, but takes the usual fields in half the time.
+_FIELDS = rf"(?:[a-z_A-Z0-9]++=[0-9]++(?:\.[0-9]++,|i,|,))*+{_NAME}={_VALUE}(?:,{_NAME}={_VALUE})*+"
 _BLANKS_AND_COMMENTS = r"(?:[ \t\r\n]++|#[^\n]*+)*+"
-_LINE = re.compile(
-    rf"({_SERIES}) ++({_NAME}={_VALUE}(?:,{_NAME}={_VALUE})*+)(?: ++(-?[0-9]{{1,19}}))?+[ \t\r]*+(?:\n|\Z)"
-    + _BLANKS_AND_COMMENTS
-)
+_LINE = re.compile(rf"({_SERIES}) ++({_FIELDS})(?: ++(-?[0-9]{{1,19}}))?+[ \t\r]*+(?:\n|\Z)" + _BLANKS_AND_COMMENTS)
 _START = re.compile("\ufeff?" + _BLANKS_AND_COMMENTS)
 _TAG = re.compile(rf",({_NAME})=({_NAME})")
 _FIELD = re.compile(rf"({_NAME})=({_VALUE})")
 _FIRST_NAME = re.compile(_MEASUREMENT)
+_JSON_FIELDS = msgspec.json.Decoder(dict[str, float | bool | str])
 _SOUND_START = re.compile(
     rf"(?P<series>{_SERIES})(?P<gap> ++(?:{_NAME}={_VALUE},)*+(?P<fields>{_NAME}={_VALUE} ++)?)?|"
 )
@@ -80,12 +81,14 @@ def _parse_series(text: str) -> tuple[str, dict[str, str]]:
     return _unescaped(text[:end], " ,"), {_unescaped(key): _unescaped(value) for key, value in tags}
 
 
-def _parse_fields(text: str) -> dict[str, float] | dict[str, float | bool | str]:
+def _parse_fields(text: str) -> dict[str, float | bool | str]:
     if '"' not in text and "\\" not in text:
-        # Most lines hold only numbers, and then every comma and equals sign is a separator.
-        parts = f"{text},".replace("i,", ",").replace("u,", ",").replace("=", ",").split(",")
-        with suppress(ValueError):
-            return dict(zip(parts[::2], map(float, parts[1::2]), strict=False))
+        # Without strings and escapes, a few replacements make JSON of most lines, and its parser is the quickest.
+        members = f"{text},".replace("i,", ",").replace("u,", ",")[:-1].replace("=", '":').replace(",", ',"')
+        try:
+            return _JSON_FIELDS.decode(f'{{"{members}}}')
+        except ValueError:
+            pass
     return {_unescaped(key): _parse_value(value) for key, value in _FIELD.findall(text)}
 
 

@@ -3,7 +3,16 @@
 from collections.abc import Collection, Mapping
 from typing import Any, NamedTuple
 
-from forewarn.observations.wire.long_rows import NO_READING, NO_VALUE, Rows, Time, as_text, checked_name, extra_columns
+from forewarn.observations.wire.long_rows import (
+    NO_READING,
+    NO_VALUE,
+    Rows,
+    Time,
+    are_numbers,
+    as_text,
+    checked_name,
+    extra_columns,
+)
 
 _MEASUREMENT = ("measurement", "name")
 _ESCAPES = {ord(mark): "\\" + mark for mark in "\\{},="}
@@ -36,10 +45,7 @@ class MetricNamer:
         """Each field is a number, a boolean, text or None."""
         texts = [_look_up(name, series, fields) for name in self.extras] if self.extras else ()
         host = series.tags.get("host") or None
-        try:
-            # The quickest way to learn that all are numbers.
-            sum(fields.values())
-        except TypeError:
+        if not are_numbers(fields.values()):
             fields = {key: value for key, value in fields.items() if isinstance(value, float | bool)}
         if not fields and any(text is not None for text in texts):
             return time, host, None, NO_READING, NO_VALUE, texts

@@ -1,6 +1,6 @@
 """OPC UA PubSub in JSON (part 14 of the standard), with any of its headers left out.
 
-The entity is `publisher/writer`, or whichever of the two a message gives. A writer is known by its name, or else its id.
+The entity is `publisher/writer`, or whichever of the two a message gives. A writer goes by its name, or else its id.
 """
 
 from collections.abc import Collection, Iterator, Sequence
@@ -21,7 +21,7 @@ from forewarn.observations.wire.long_rows import (
     extra_columns,
     read_long_rows,
 )
-from forewarn.observations.wire.opcua_values import is_bad, numbers_in, text_of, unwrapped
+from forewarn.observations.wire.opcua_values import is_bad, numbers_by_time, text_of, unwrapped
 from forewarn.observations.wire.records import BadRecord, parse_json
 
 _Object: TypeAlias = dict[str, Any]
@@ -59,17 +59,10 @@ def read_opcua(records: Sequence[bytes], wanted: Collection[str], naming: Collec
         if _is_event(header, payload):
             time = _time(unwrapped(payload.get("Time"))[0]) or time
             return [(time, entity, _event_name(payload, names_source), NO_READING, NO_VALUE, texts)]
-        rows: list[Rows] = [
-            (
-                own_time,
-                entity,
-                None,
-                reading_names(writer if names_writer else None, (*values,)),
-                values.values(),
-                texts,
-            )
-            for own_time, values in _values_by_time(payload, time, is_bad(header.get("Status")))
-        ]
+        rows: list[Rows] = []
+        for own_time, values in numbers_by_time(payload, is_bad(header.get("Status"))):
+            names = reading_names(writer if names_writer else None, tuple(values))
+            rows.append((_time(own_time) or time, entity, None, names, values.values(), texts))
         if not rows and any(_look_up(name, {}, payload) is not None for name in extras):
             return [(time, entity, None, NO_READING, NO_VALUE, texts)]
         return rows
@@ -92,10 +85,11 @@ def _data_set_messages(content: _Object | list[_Object]) -> Iterator[tuple[_Obje
                 yield from _header_and_payload(message, network)
 
 
-def _objects(content: object) -> list[_Object]:
-    objects = content if isinstance(content, list) else [content]
-    if not all(isinstance(item, dict) for item in objects):
-        raise BadRecord(f"not {_EXPECTED}: `Messages` must hold objects.")
+def _objects(content: Any) -> list[_Object]:
+    objects: list[Any] = content if isinstance(content, list) else [content]
+    for item in objects:
+        if type(item) is not dict:
+            raise BadRecord(f"not {_EXPECTED}: `Messages` must hold objects.")
     return objects
 
 
@@ -118,20 +112,11 @@ def _header_and_payload(message: _Object, network: _Object) -> Iterator[tuple[_O
 
 
 def _time(given: object) -> Time:
-    if given is not None and not isinstance(given, str | int | float):
-        raise BadRecord(f"not {_EXPECTED}: a time must be text, such as 2026-04-03T10:02:11Z.")
-    return None if not given or (isinstance(given, str) and given.startswith(_NO_TIME)) else given
-
-
-def _values_by_time(payload: _Object, time: Time, bad: bool) -> list[tuple[Time, dict[str, float]]]:
-    runs: list[tuple[Time, dict[str, float]]] = []
-    last: object = runs
-    for own_time, name, value in numbers_in(payload, time, bad):
-        if own_time != last:
-            last, values = own_time, dict[str, float]()
-            runs.append((_time(own_time) or time, values))
-        values[name] = value
-    return runs
+    if isinstance(given, str):
+        return None if given.startswith(_NO_TIME) else given or None
+    if given is None or isinstance(given, int | float):
+        return given or None
+    raise BadRecord(f"not {_EXPECTED}: a time must be text, such as 2026-04-03T10:02:11Z.")
 
 
 def _is_event(header: _Object, payload: _Object) -> bool:

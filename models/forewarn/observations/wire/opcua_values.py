@@ -2,10 +2,12 @@
 
 import math
 import re
-from collections.abc import Iterator
-from typing import Any
+import sys
+from typing import Any, TypeAlias
 
-from forewarn.observations.wire.long_rows import as_text, checked_name
+from forewarn.observations.wire.long_rows import are_numbers, as_text, checked_name
+
+_Runs: TypeAlias = list[tuple[object, dict[str, float]]]
 
 _WRAPPER_KEYS = {"Value", "Body", "Type", "UaType", "TypeId", "UaTypeId", "Dimensions", "Status", "StatusCode"}
 _WRAPPER_KEYS |= {"SourceTimestamp", "SourcePicoseconds", "ServerTimestamp", "ServerPicoseconds"}
@@ -26,12 +28,18 @@ def is_bad(status: object) -> bool:
     return isinstance(status, str) and status.startswith("Bad")
 
 
-def unwrapped(value: Any) -> tuple[Any, object, object, bool]:
-    """The bare value, its declared type, its own time, and whether its status is Bad."""
-    kind, time, bad = None, None, False
-    while type(value) is dict and _WRAPPER_KEYS.issuperset(value):
+def unwrapped(value: Any, time: object = None, bad: bool = False) -> tuple[Any, object, object, bool]:
+    """The bare value, its declared type, its time, and whether its status is Bad."""
+    kind = None
+    while type(value) is dict:
+        # The commonest wrapper by far, spared the look-ups below.
+        if len(value) == 2 and "Value" in value and "SourceTimestamp" in value:
+            value, time = value["Value"], value["SourceTimestamp"] or time
+            continue
+        if not _WRAPPER_KEYS.issuperset(value):
+            break
         kind = value.get("UaType") or value.get("Type") or kind
-        time = time or value.get("SourceTimestamp") or value.get("ServerTimestamp")
+        time = value.get("SourceTimestamp") or value.get("ServerTimestamp") or time
         if status := value.get("StatusCode") or value.get("Status"):
             bad = bad or is_bad(status)
         value = value["Value"] if "Value" in value else value.get("Body")
@@ -43,21 +51,30 @@ def text_of(value: Any) -> str | None:
     return None if bad else as_text(value.get("Text", value.get("Id")) if isinstance(value, dict) else value)
 
 
-def numbers_in(fields: dict[str, Any], time: object, bad: bool, depth: int = 0) -> Iterator[tuple[object, str, float]]:
-    """The time, name and value of each number, with NaN for a Bad one. A structure's members are named `outer.inner`."""
+def numbers_by_time(payload: dict[str, Any], bad: bool) -> _Runs:
+    """Runs of numbers that have the same time of their own, or none. A Bad one is NaN."""
+    if payload and not bad and are_numbers(payload.values()):
+        return [(None, payload)]
+    runs: _Runs = []
+    _add_numbers(runs, payload, None, bad, 0)
+    return runs
+
+
+def _add_numbers(runs: _Runs, fields: dict[str, Any], outer_time: object, outer_bad: bool, depth: int) -> None:
     for name, field in fields.items():
-        value, kind, own_time, own_bad = unwrapped(field)
-        own_time, own_bad = own_time or time, own_bad or bad
-        if isinstance(value, float | int) or (
-            isinstance(value, str) and kind in _TYPES_WRITTEN_AS_TEXT and _NUMBER_AS_TEXT.fullmatch(value)
-        ):
-            yield own_time, name, math.nan if own_bad or _is_beyond_floats(value) else float(value)
-        elif value is None and own_bad:
-            yield own_time, name, math.nan
-        elif isinstance(value, dict) and depth < _DEEPEST and not _LABEL_KEYS.issuperset(value):
+        value, kind, time, bad = unwrapped(field, outer_time, outer_bad)
+        if type(value) is dict and depth < _DEEPEST and not _LABEL_KEYS.issuperset(value):
             members = {checked_name(f"{name}.{key}"): value[key] for key in value if key != "UaTypeId"}
-            yield from numbers_in(members, own_time, own_bad, depth + 1)
+            _add_numbers(runs, members, time, bad, depth + 1)
+        elif type(value) is float or (value := _number(value, kind, bad)) is not None:
+            if not runs or runs[-1][0] != time:
+                runs.append((time, {}))
+            runs[-1][1][name] = math.nan if bad else value
 
 
-def _is_beyond_floats(value: object) -> bool:
-    return type(value) is int and value.bit_length() > 1023
+def _number(value: object, kind: object, bad: bool) -> float | None:
+    if isinstance(value, int):
+        return value if value.bit_length() < sys.float_info.max_exp else math.nan
+    if isinstance(value, str) and kind in _TYPES_WRITTEN_AS_TEXT and _NUMBER_AS_TEXT.fullmatch(value):
+        return float(value)
+    return math.nan if value is None and bad else None
