@@ -42,8 +42,11 @@ def parse_schema(text: str, kind: str = "AVRO", references: Sequence[str] = ()) 
     for base in ("bytes", "fixed"):
         fastavro.read.LOGICAL_READERS[f"{base}-{_DECIMAL}"] = _read_decimal
     try:
-        for part in (*references, text):
-            parsed = fastavro.parse_schema(json.loads(part, object_hook=_with_own_decimal), named)
+        *others, own = (json.loads(part, object_hook=_with_own_decimal) for part in (*references, text))
+        # Only a record keeps its references once parsed, and a topic of several types has a union at the top.
+        holder = {"type": "record", "name": "_ForewarnHolder", "fields": [{"name": "content", "type": own}]}
+        for part in (*others, holder):
+            parsed = fastavro.parse_schema(part, named)
         _measure(parsed, named, {}, 0)
     # fastavro does not check the shape of a schema, and fails in whatever way follows.
     except Exception as error:
@@ -53,7 +56,7 @@ def parse_schema(text: str, kind: str = "AVRO", references: Sequence[str] = ()) 
     def to_json(payload: bytes) -> bytes:
         stream = BytesIO(payload)
         try:
-            content = _ENCODER.encode(read(stream, parsed))
+            content = _ENCODER.encode(read(stream, parsed)["content"])
         except Exception as error:
             cause = "it ends too soon" if isinstance(error, EOFError) else quoted(error, 200)
             raise BadRecord(f"the record does not fit its Avro schema: {cause}.") from None

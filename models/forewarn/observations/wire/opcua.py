@@ -15,13 +15,12 @@ from forewarn.observations.wire.long_rows import (
     NO_READING,
     NO_VALUE,
     Rows,
-    Time,
     as_text,
     checked_name,
     extra_columns,
     read_long_rows,
 )
-from forewarn.observations.wire.opcua_values import is_bad, numbers_by_time, text_of, unwrapped
+from forewarn.observations.wire.opcua_values import is_bad, numbers_by_time, text_of, time_of, unwrapped
 from forewarn.observations.wire.records import BadRecord, parse_json
 
 _Object: TypeAlias = dict[str, Any]
@@ -32,8 +31,6 @@ _TYPES_WITH_DATA = ("ua-data", "ua-keyframe", "ua-deltaframe", "ua-event", "ua-c
 _SHARED_BY_WRITERS = {"PublisherId", "WriterGroupName", "DataSetClassId"}
 _ONLY_IN_HEADERS = {"Payload", "DataSetWriterId", "DataSetWriterName", "MetaDataVersion", "MinorVersion", "MessageId"}
 _HEADER_KEYS = _ONLY_IN_HEADERS | _SHARED_BY_WRITERS | {"MessageType", "SequenceNumber", "Timestamp", "Status"}
-# The standard's earliest time stands for none.
-_NO_TIME = ("0001-01-01", "1601-01-01")
 
 
 def read_opcua(records: Sequence[bytes], wanted: Collection[str], naming: Collection[str]) -> Cells:
@@ -55,14 +52,14 @@ def read_opcua(records: Sequence[bytes], wanted: Collection[str], naming: Collec
         writer = as_text(header.get("DataSetWriterName")) or as_text(header.get("DataSetWriterId"))
         entity = checked_name("/".join(filter(None, (as_text(header.get("PublisherId")), writer)))) or None
         texts = [_look_up(name, header, payload) for name in extras]
-        time = _time(header.get("Timestamp"))
+        time = time_of(header.get("Timestamp"))
         if _is_event(header, payload):
-            time = _time(unwrapped(payload.get("Time"))[0]) or time
+            time = time_of(unwrapped(payload.get("Time"))[0]) or time
             return [(time, entity, _event_name(payload, names_source), NO_READING, NO_VALUE, texts)]
         rows: list[Rows] = []
         for own_time, values in numbers_by_time(payload, is_bad(header.get("Status"))):
             names = reading_names(writer if names_writer else None, tuple(values))
-            rows.append((_time(own_time) or time, entity, None, names, values.values(), texts))
+            rows.append((own_time or time, entity, None, names, values.values(), texts))
         if not rows and any(_look_up(name, {}, payload) is not None for name in extras):
             return [(time, entity, None, NO_READING, NO_VALUE, texts)]
         return rows
@@ -109,14 +106,6 @@ def _header_and_payload(message: _Object, network: _Object) -> Iterator[tuple[_O
         # Not a keep-alive, then, but a payload without a header.
         stamp = message.get("Timestamp")
         yield network | {"Timestamp": stamp} if isinstance(stamp, str) else network, message
-
-
-def _time(given: object) -> Time:
-    if isinstance(given, str):
-        return None if given.startswith(_NO_TIME) else given or None
-    if given is None or isinstance(given, int | float):
-        return given or None
-    raise BadRecord(f"not {_EXPECTED}: a time must be text, such as 2026-04-03T10:02:11Z.")
 
 
 def _is_event(header: _Object, payload: _Object) -> bool:

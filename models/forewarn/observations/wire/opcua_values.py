@@ -5,9 +5,10 @@ import re
 import sys
 from typing import Any, TypeAlias
 
-from forewarn.observations.wire.long_rows import are_numbers, as_text, checked_name
+from forewarn.observations.wire.long_rows import Time, are_numbers, as_text, checked_name
+from forewarn.observations.wire.records import BadRecord
 
-_Runs: TypeAlias = list[tuple[object, dict[str, float]]]
+_Runs: TypeAlias = list[tuple[Time, dict[str, float]]]
 
 _WRAPPER_KEYS = {"Value", "Body", "Type", "UaType", "TypeId", "UaTypeId", "Dimensions", "Status", "StatusCode"}
 _WRAPPER_KEYS |= {"SourceTimestamp", "SourcePicoseconds", "ServerTimestamp", "ServerPicoseconds"}
@@ -18,6 +19,8 @@ _TYPES_WRITTEN_AS_TEXT = (None, 8, 9, 10, 11, "Int64", "UInt64", "Float", "Doubl
 _NUMBER_AS_TEXT = re.compile(r"0|-?[1-9][0-9]{0,19}|NaN|-?Infinity")
 _BAD = 1 << 31
 _DEEPEST = 8
+# The standard's earliest time stands for none.
+_NO_TIME = ("0001-01-01", "1601-01-01")
 
 
 def is_bad(status: object) -> bool:
@@ -46,6 +49,14 @@ def unwrapped(value: Any, time: object = None, bad: bool = False) -> tuple[Any, 
     return value, kind, time, bad
 
 
+def time_of(given: object) -> Time:
+    if isinstance(given, str):
+        return None if given.startswith(_NO_TIME) else given or None
+    if given is None or isinstance(given, int | float):
+        return given or None
+    raise BadRecord("a time must be text, such as 2026-04-03T10:02:11Z.")
+
+
 def text_of(value: Any) -> str | None:
     value, _, _, bad = unwrapped(value)
     return None if bad else as_text(value.get("Text", value.get("Id")) if isinstance(value, dict) else value)
@@ -68,7 +79,7 @@ def _add_numbers(runs: _Runs, fields: dict[str, Any], outer_time: object, outer_
             _add_numbers(runs, members, time, bad, depth + 1)
         elif type(value) is float or (value := _number(value, kind, bad)) is not None:
             if not runs or runs[-1][0] != time:
-                runs.append((time, {}))
+                runs.append((time_of(time), {}))
             runs[-1][1][name] = math.nan if bad else value
 
 
