@@ -10,8 +10,8 @@ import fastavro
 import numpy as np
 
 from benchmarks.sections import run_sections
-from forewarn.observations.columns import Layout
 from forewarn.observations.json_records import decode_json
+from forewarn.observations.layout import Layout
 from forewarn.observations.times import format_time
 from forewarn.observations.wire.avro import avro_to_json
 from forewarn.observations.wire.avro_schemas import parse_schema

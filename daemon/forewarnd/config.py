@@ -221,6 +221,10 @@ class Config(Section):
             endpoint.headers()
             if endpoint.tls:
                 endpoint.tls.context()
+        if registry:
+            from forewarn.observations.wire.avro_schemas import require_fastavro
+
+            require_fastavro()
         if self.alerts.webhook:
             self.alerts.webhook.address()
         if self.http.token:

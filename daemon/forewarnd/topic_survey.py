@@ -39,9 +39,7 @@ def topic_input(settings: KafkaInput, topic: str) -> Input:
         if rejections and not len(batch):
             raise InputError(f"{topic}: {first_fault(rejections)[1]}")
         if rejections:
-            _log.warning(
-                f"{topic}: {len(rejections):,} records would be quarantined. One is: {rejections[min(rejections)].message}"
-            )
+            _log.warning(f"{topic}: a record would be quarantined: {first_fault(rejections)[1]}")
         return batch.in_time_order()
 
     return Input(topic, table, read)

@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forewarn.errors import InputError
-from forewarn.observations.columns import Layout
 from forewarn.observations.json_records import decode_json
+from forewarn.observations.layout import Layout
 from forewarn.observations.wire.avro import avro_to_json, schema_ids
 from forewarn.observations.wire.avro_schemas import parse_schema
 from forewarnd.sources.registry import Registry, SchemaRegistry

@@ -13,6 +13,7 @@ from forewarnd.cli import (
     chronicles,
     classifying,
     factors,
+    init,
     mining,
     models,
     offline,
@@ -28,6 +29,7 @@ app = typer.Typer(
 )
 for command in (
     running.demo,
+    init.init,
     offline.learn,
     offline.backtest,
     offline.replay,

@@ -68,6 +68,7 @@ _COLUMNS: dict[str, tuple[Any, str, str]] = {
     "timezone": (str | None, "ZONE", "The zone of times that have none. Default: the model's, or UTC."),
     "day_first": (bool, "", "03/04/2026 is 3 April."),
     "month_first": (bool, "", "03/04/2026 is 4 March."),
+    "year_first": (bool, "", "26/04/03 is 3 April 2026."),
     "repeated_hour": (str | None, "earlier|later", "For the hour that comes twice, where the rows do not settle it."),
     "encoding": (str | None, "NAME", "Such as cp1252. Default: told from the content."),
     "sheet": (str | None, "NAME", "The sheet of a workbook."),
@@ -81,10 +82,11 @@ def with_columns(command: Callable[..., None]) -> Callable[..., None]:
     takes_config = "config" in (each.name for each in own)
 
     @wraps(command)
-    def with_fields(config: Path | None, day_first: bool, month_first: bool, **given: Any) -> None:
-        if day_first and month_first:
-            raise InputError("Give either --day-first or --month-first.")
-        given["dates"] = "day-first" if day_first else "month-first" if month_first else None
+    def with_fields(config: Path | None, **given: Any) -> None:
+        orders = [f"{part}-first" for part in ("day", "month", "year") if given.pop(f"{part}_first")]
+        if len(orders) > 1:
+            raise InputError(f"Give either --{orders[0]} or --{orders[1]}.")
+        given["dates"] = next(iter(orders), None)
         loaded = None
         if config:
             from forewarnd.config import Config  # Slow to import.

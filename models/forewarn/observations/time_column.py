@@ -27,7 +27,9 @@ _COMPACT_DATE = (
 _COMPACT_WIDTHS = (8, 12, 14, 17)
 # An epoch number of these widths is past the year 2286, so one row is enough to tell.
 _WIDTHS_OF_NO_EPOCH, _YEAR_2286 = (14, 17), 10**16
-_HOW_TO_WRITE = "Write it as ISO 8601 (2026-04-03T10:02:11Z) or as an epoch number, or give `format` under `fields`."
+_HOW_TO_WRITE = (
+    "Write it as ISO 8601 (2026-04-03T10:02:11Z) or as an epoch number, or give `time_format` under `fields`."
+)
 _OUT_OF_RANGE = "is not a time between the years 1000 and 9000."
 
 
@@ -150,7 +152,9 @@ class TimeColumn:
         for kind, parts in numbers.items():
             rows = np.concatenate(parts)
             if kind != "week" and 8 in self._compact_widths:
-                causes.append((rows, "is not a date such as 20260403. For epoch numbers, give `unit` under `fields`."))
+                causes.append(
+                    (rows, "is not a date such as 20260403. For epoch numbers, give `time_unit` under `fields`.")
+                )
             elif kind == "week":
                 times[rows] = one_by_one(texts.take(rows), rules.timezone)
             else:

@@ -46,8 +46,8 @@ def report_of(survey: Survey) -> Iterator[str]:
         return
     an_hour, flooded, busiest = survey.load
     yield (
-        f"Alarm load: {an_hour:,.{0 if an_hour > 100 else 1 if an_hour > 1 else 3}f} an hour. {flooded:.1%} of {describe_duration(FLOOD[1])} periods have more than "
-        f"{FLOOD[0]}, and the ten commonest names make {busiest:.0%}."
+        f"Alarm load: {an_hour:,.{1 if an_hour > 1 else 3}f} an hour. {flooded:.1%} of {describe_duration(FLOOD[1])} "
+        f"periods have more than {FLOOD[0]}, and the ten commonest names make {busiest:.0%}."
     )
     yield "Worst chatterers:" if survey.chatterers else "Nothing chatters."
     for event, raises, repeats in survey.chatterers:
