@@ -79,9 +79,9 @@ def test_a_file_that_is_one_long_line_is_refused_for_what_it_is(start, message, 
 
 
 def test_the_rows_after_a_misplaced_quote_are_still_read(tmp_path):
-    (tmp_path / "log.csv.gz").write_bytes(gzip.compress(b'time,event\n1,A\n2,"B"x\n3,C\n4,D,E\n'))
+    (tmp_path / "log.csv.gz").write_bytes(gzip.compress(b'time,event\n1,A\n2,"B\n"x\n3,C\n4,D,E\n'))
     decoded, _ = decode_file(tmp_path / "log.csv.gz", Layout())
-    assert (decoded.places.tolist(), list(decoded.rejections)) == ([2, 4], [3, 5])
+    assert (decoded.places.tolist(), list(decoded.rejections)) == ([2, 5], [3, 6])
 
 
 @given(st.lists(st.integers(0, 12), max_size=8), st.sampled_from([b"\n", b"\r\n", b"\r"]))

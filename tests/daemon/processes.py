@@ -91,7 +91,7 @@ class Running:
             self._process = _start(["run", self._config], self._env, self._fresh, 1, log.fileno())
         self.pid = self._process.pid
         try:
-            self._url = wait_until(self._address)[1]
+            self.url = wait_until(self._address)[1]
         except BaseException:
             self.kill()
             raise
@@ -123,7 +123,7 @@ class Running:
 
     def get(self, path):
         try:
-            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self._url + path) as answer:
+            with urllib.request.build_opener(urllib.request.ProxyHandler({})).open(self.url + path) as answer:
                 return answer.status, answer.read().decode()
         except urllib.error.HTTPError as answer:
             return answer.status, answer.read().decode()

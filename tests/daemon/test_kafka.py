@@ -1,10 +1,15 @@
 """Against a real broker."""
 
 import asyncio
+import io
 import json
 import re
+import threading
 import zlib
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
+import fastavro
 import pandas as pd
 import pytest
 from aiokafka import AIOKafkaProducer, TopicPartition
@@ -12,7 +17,7 @@ from aiokafka.admin import AIOKafkaAdminClient, NewPartitions, RecordsToDelete
 
 import forewarn as api
 from forewarn.observations.layout import Layout
-from forewarnd.config import KafkaInput
+from forewarnd.config import Config, KafkaInput
 from forewarnd.sources.kafka import KafkaSource
 from tests.daemon.processes import Running, alerts_in, configure, forewarn, lines_in, wait_until
 from tests.kafka_broker import PASSWORD, USER
@@ -123,6 +128,65 @@ def test_a_bad_record_goes_to_the_dead_letter_topic_as_it_came(broker, topic, co
     broker.produce(topic, [(0, b"\xff not json"), (0, record("A", 1))])
     with Running(config(kafka={"dead_letter": f"{topic}.dead"})):
         assert wait_until(lambda: broker.read(f"{topic}.dead")) == [b"\xff not json"]
+
+
+def send(broker, topic, *messages):
+    async def sending():
+        async with AIOKafkaProducer(bootstrap_servers=broker.address) as producer:
+            for message in messages:
+                await producer.send_and_wait(topic, **message)
+
+    asyncio.run(sending())
+
+
+def test_each_topic_has_its_own_mapping_over_keys_headers_and_record_times(broker, topic, config, tmp_path):
+    broker.create_topic(f"{topic}.metrics", 1)
+    send(
+        broker,
+        f"{topic}.metrics",
+        *({"value": b"net,host=p sent=%di" % (9 * at**2), "timestamp_ms": 1000 * at} for at in (1, 2, 3)),
+    )
+    send(broker, topic, {"value": b"{}", "key": b"p", "headers": [("type", b"F")], "timestamp_ms": 9000})
+    busy = chain("net.sent.rate above 40", predicts={"event": "F", "after": ["0s", "1h"]})
+    model_of(busy, signals=[{"reading": "net.sent.rate", "above": 40}]).save(tmp_path / "model.yaml")
+    own = {
+        topic: {"time": "kafka.time", "entity": "kafka.key", "event": "kafka.header.type"},
+        "*.metrics": {"format": "influx"},
+    }
+    with Running(config(kafka={"topics": [topic, f"{topic}.metrics"]}, fields={"counters": ["net.*"], "for": own})):
+        wait_until(lambda: len(alerts_in(tmp_path)) == 2)
+    assert story(alerts_in(tmp_path)) == "firing@3 confirmed@9"
+
+
+def test_avro_waits_for_its_registry_and_init_can_sample_it(broker, topic, config, tmp_path):
+    schema = {
+        "type": "record",
+        "name": "Alarm",
+        "fields": [{"name": "time", "type": "long"}, {"name": "code", "type": "string"}],
+    }
+    fastavro.schemaless_writer(payload := io.BytesIO(), schema, {"time": 5, "code": "A"})
+    broker.produce(topic, [(0, b"\0\0\0\0\7" + payload.getvalue())] * 2)
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(SimpleHTTPRequestHandler, directory=tmp_path)) as registry:
+        threading.Thread(target=registry.serve_forever, daemon=True).start()
+        kafka = {"schema_registry": {"url": f"http://127.0.0.1:{registry.server_port}"}}
+        with Running(path := config(kafka=kafka, fields={"format": "avro", "event": "code"})) as daemon:
+            wait_until(lambda: "schema registry" in daemon.get("/readyz")[1])
+            (tmp_path / "schemas/ids").mkdir(parents=True)
+            (tmp_path / "schemas/ids/7").write_text(json.dumps({"schema": json.dumps(schema)}))
+            assert story(wait_until(lambda: alerts_in(tmp_path))) == "firing@5"
+        result = forewarn("init", "--config", path, "--out", tmp_path / "new.yaml")
+        registry.shutdown()
+    assert (Config.load(tmp_path / "new.yaml").fields.format, "2 records, Avro" in result.stdout) == ("avro", True)
+
+
+def test_init_writes_a_configuration_that_reads_the_topic(broker, topic, tmp_path):
+    send(broker, topic, *({"value": b'{"code": "A", "oil": 1.5}', "key": b"p%d" % (at % 2)} for at in range(6)))
+    result = forewarn("init", "--brokers", broker.address, "--topic", topic, "--out", path := tmp_path / "new.yaml")
+    assert "'kafka.key': 2 entities" in result.stdout, result.stderr
+    path.write_text(path.read_text() + 'http: {listen: "127.0.0.1:0"}')
+    with Running(path) as daemon:
+        wait_until(lambda: daemon.metric("observations_total") == 6)
+    assert pd.read_parquet(tmp_path / "forewarn-state/history").oil.sum() == 9
 
 
 def test_several_topics_are_merged_by_time(broker, topic, config, tmp_path):

@@ -1,6 +1,10 @@
+import bz2
 import gzip
+import io
 import json
+import lzma
 import math
+import zipfile
 
 import numpy as np
 import pandas as pd
@@ -10,8 +14,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forewarn import InputError
+from forewarn.observations.csv_text import decode_csv_lines, find_header
 from forewarn.observations.fields import Fields
-from forewarn.observations.files import read_files
+from forewarn.observations.files import decode_file, read_files
 from forewarn.observations.frames import read_frame
 from forewarn.observations.json_records import decode_json
 from forewarn.observations.layout import Layout
@@ -47,7 +52,41 @@ def timed_frame():
     return frame().assign(time=lambda rows: pd.to_datetime(rows["time"], format="ISO8601"))
 
 
+def zipped(**members):
+    with zipfile.ZipFile(file := io.BytesIO(), "w") as archive:
+        for name, text in members.items():
+            archive.writestr(name, text)
+    return file.getvalue()
+
+
+def workbook(*frames):
+    with pd.ExcelWriter(file := io.BytesIO()) as writer:
+        for number, each in enumerate(frames):
+            each.to_excel(writer, sheet_name=str(number), index=False)
+    return file.getvalue()
+
+
 SAVED_FORMS = {
+    "bzip2": bz2.compress(CLEAN.encode(), 1),
+    "xz": lzma.compress(CLEAN.encode()),
+    "zstd": pa.compress(CLEAN.encode(), "zstd", asbytes=True),
+    "zip": zipped(**{"log.csv": CLEAN, "__MACOSX/._log.csv": "?"}),
+    "workbook": workbook(
+        pd.DataFrame({"about": ["notes"]}), timed_frame().assign(time=lambda rows: rows.time.dt.tz_localize(None))
+    ),
+    "unicode text": CLEAN.replace(",", "\t").replace("\n", "\r\n").encode("utf-16"),
+    "utf-16 with no mark": CLEAN.encode("utf-16-le"),
+    "decimal commas": "sep=;\n" + CLEAN.replace(",", ";").replace("1.5", "1,5"),
+    "quoted decimal commas": CLEAN.replace("1.5", '"1,5"'),
+    "doubled returns": CLEAN.replace("\n", "\r\r\n"),
+    "comments": "# made by hand\n" + CLEAN.replace("1.5\n", "1.5\n# later, after lunch\n"),
+    "joined files": CLEAN.replace("1.5\n", "1.5\n\ufefftime,entity,event,v\n"),
+    "trailing separators": CLEAN.replace("\n", ",\n"),
+    "trailing separators in rows": CLEAN.replace("\n", ",\n").replace("v,", "v"),
+    "date and time apart": CLEAN.replace("time,", "Date,Time,").replace("T10", ",10").replace("Z,", ","),
+    "month names": CLEAN.replace("2026-04-03T", "03-Apr-2026 ").replace("Z,", ","),
+    "json array": frame().to_json(orient="records", indent=2),
+    "json from powershell": frame().to_json(orient="records", lines=True).encode("utf-16"),
     "clean": CLEAN,
     "gzip": gzip.compress(CLEAN.encode()),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -75,6 +114,43 @@ SAVED_FORMS = {
 @pytest.mark.parametrize("form", SAVED_FORMS)
 def test_a_file_as_people_save_it_reads_like_the_clean_one(read, form):
     assert read(SAVED_FORMS[form]) == ROWS
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [
+        *[("cp1252", name) for name in ("Öl", "Temp °C", "défaut chaudière", "presión", "5 µm", "Störung – Kühler")],
+        *(("cp1250", "Błąd czujnika"), ("cp1251", "Авария насоса"), ("cp932", "温度異常です"), ("gbk", "温度过高报警")),
+    ],
+)
+def test_a_code_page_is_told_from_the_content(read, encoding, name):
+    assert read(f"time,event\n1,{name}\n".encode(encoding))[0][2] == name
+
+
+@given(
+    st.lists(st.sampled_from(["1,p,A,1", "2,q,B,", "", ",,,", "3,p", "x,p,A,1", '4,p,"A,B",2', "5,p,A,1,9", '6,p,"A']))
+)
+def test_a_csv_line_reads_the_same_whatever_its_neighbours(lines):
+    header, lines = find_header(b"time,entity,event,v\n", LAYOUT), [line.encode() for line in lines]
+    batch, places, rejections = decode_csv_lines(lines, header, LAYOUT)
+    alone = [decode_csv_lines([line], header, LAYOUT) for line in lines]
+    assert rejections == {place: each.rejections[0] for place, each in enumerate(alone) if each.rejections}
+    assert list(zip(places, rows_of(batch), strict=True)) == [
+        (at, row) for at, each in enumerate(alone) for row in rows_of(each.batch)
+    ]
+
+
+def test_a_large_file_keeps_its_line_numbers_and_skipping_counts_them(tmp_path, caplog):
+    lines = [
+        "time,entity,event",
+        *(
+            f"{second},pump-{second % 50},{'cut,off' if second % 99_999 == 99_998 else 'hum'}"
+            for second in range(300_000)
+        ),
+    ]
+    (tmp_path / "log").write_text("\n".join(lines))
+    assert list(decode_file(tmp_path / "log", Layout())[0].rejections) == [100_000, 199_999, 299_998]
+    assert (len(read_files([tmp_path / "log"], skips=True)), "skipped 3 bad lines" in caplog.text) == (299_997, True)
 
 
 def test_a_bad_spmf_line_is_refused(tmp_path):
@@ -119,9 +195,14 @@ def test_without_an_entity_column_everything_is_one_entity(read):
         ("when,entity,event\n1,p,A\n", "no column is named 'time'.*'when'.*--time"),
         ("time,event,event\n1,A,B\n", "2 columns are named 'event'"),
         ('{"time": 1, "event": "A"}\n\n{"time": 2,\n', "line 3: not one JSON object"),
-        ('[{"time": 1, "event": "A"}]', "one JSON array"),
-        (CLEAN.encode("utf-16"), "UTF-16"),
-        ("time,event\n1,Öl\n".encode("cp1252"), "not text in UTF-8"),
+        ('[{"time": 1, "event": "A"},]', "starts as a JSON array, and is not one"),
+        ('[{"time": 1, "event": "A"}, 7]', "record 2: not a JSON object"),
+        ("time,event\n1,Öl\n2,Kühler\n".encode() + b"3,\xff\n", "line 4: this is not text in utf-8"),
+        ("time,event\n03/04/2026 10:00,A\n", "line 2: .* could be 3 April or 4 March.*--day-first"),
+        (zipped(a=CLEAN, b=CLEAN), "the archive holds 'a', 'b'"),
+        (workbook(frame(), frame()), "the sheets '0', '1' all have these columns"),
+        (workbook(frame().assign(time="soon")), "row 2: 'soon' is not a time"),
+        (workbook(frame())[:-99], "damaged"),
         (gzip.compress(CLEAN.encode())[:-9], "damaged"),
         (timed_frame().to_parquet()[:-9], "damaged"),
         ("", "empty"),

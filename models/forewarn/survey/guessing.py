@@ -19,6 +19,7 @@ from forewarn.survey.timing import guess_times
 from forewarn.survey.vocabulary import rank, suggests, words_of
 
 _ROWS_TO_JUDGE = 50_000
+_ROWS_TO_BE_SURE = 50
 _MOST_STATES = 8
 _MARKER = re.compile(r"-?9{3,}|-99|-[1-9]0{2,}|-?3276[78]|65535")
 
@@ -173,27 +174,33 @@ class _Guesser:
         is_binary = name not in self._numeric or {
             float(text.replace(",", ".")) for text in self._coded[name].texts if text[-1].isdigit()
         } <= {0, 1}
-        return not faults and is_binary and len(np.unique(flags[~np.isnan(flags)])) == 2
+        # In a few rows, a sensor may happen to show only 0 and 1.
+        is_meant = (
+            name not in self._numeric
+            or len(flags) >= _ROWS_TO_BE_SURE
+            or suggests(name, [*vocabulary.GRAVE, *vocabulary.EVENT, "flag"])
+        )
+        return not faults and is_binary and is_meant and len(np.unique(flags[~np.isnan(flags)])) == 2
 
     def _why_not_measured(self, name: str, values: Floats) -> str | None:
-        if len(np.unique(values)) < 2 < len(values):
-            return "constant"
-        if suggests(name, ["timestamp", "date", "epoch"]) or (
-            suggests(name, ["time"]) and (np.diff(values) >= 0).all()
-        ):
+        words, steps = words_of(name) or [""], np.diff(values)
+        is_steady = min(np.count_nonzero(steps < 0), np.count_nonzero(steps > 0)) <= len(steps) / 10
+        if suggests(name, ["timestamp", "date", "epoch"]) or (words[0] == "time" and is_steady):
             return "a time"
         if (values != np.round(values)).any():
             return None
-        if suggests(name, vocabulary.NOT_MEASURED) and not (suggests(name, vocabulary.STATE) and self._is_a_flag(name)):
+        if len(values) >= _ROWS_TO_BE_SURE and not steps.any():
+            return "constant"
+        # The last word says what it is: a line's pressure, or a pressure's code.
+        is_label = words[-1] in vocabulary.NOT_MEASURED and not re.search(r"[A-Z]\d", name)
+        if (is_label or words[0] == "id") and not (suggests(name, vocabulary.STATE) and self._is_a_flag(name)):
             return "an id or a label"
-        if (
-            len(values) > 20
-            and (np.diff(values) > 0).all()
-            and values[-1] - values[0] < 1.01 * len(self._columns[name])
-        ):
+        if len(values) > 20 and (steps > 0).all() and values[-1] - values[0] < 1.01 * len(self._columns[name]):
             return "a row number"
         for part in ("entity", "event", "message"):
-            if (owner := self._coded.get(self.settings.get(part, ""))) and 3 * len(owner.texts) <= len(owner.codes):
+            if (owner := self._coded.get(self.settings.get(part, ""))) and 3 <= 3 * (len(owner.texts) - 1) <= len(
+                owner.codes
+            ):
                 pairs = np.unique(np.stack([owner.codes, self._coded[name].codes]), axis=1)
                 if pairs.shape[1] == len(np.unique(owner.codes)):
                     return f"fixed for each {part}"

@@ -28,11 +28,15 @@ _SEPARATOR_NAMES = dict(zip(SEPARATORS, ("commas", "semicolons", "tabs", "bars")
 
 
 class Table(NamedTuple):
-    """`form` says in words how it was stored, and `settings` are the `fields` that follow from that."""
+    """`form` says in words how it was stored, and `settings` are the `fields` that follow from that.
+
+    `rows` counts them, where the columns are whole and not a sample.
+    """
 
     columns: dict[str, pa.Array]
     form: list[str]
     settings: dict[str, Any]
+    rows: int | None = None
 
 
 def table_of_file(path: Path, given: Fields) -> Table:
@@ -43,7 +47,9 @@ def table_of_file(path: Path, given: Fields) -> Table:
         if content.kind == "parquet":
             stored = read_parquet(content.data)
             flat = {name: stored[name] for name in stored.column_names if not pa.types.is_nested(stored[name].type)}
-            table = Table({name: column.combine_chunks() for name, column in flat.items()}, ["Parquet"], {})
+            table = Table(
+                {name: column.combine_chunks() for name, column in flat.items()}, ["Parquet"], {}, len(stored)
+            )
         elif content.kind == "sheets":
             table = _table_of_sheets(sheets_of(content.data, given.sheet), given)
         elif content.kind == "array":
@@ -95,10 +101,10 @@ def _table_of_text(text: bytes, encoding: str, given: Fields) -> Table:
     else:
         header = _header_of(text, given)
         below = [f"header on line {header.lines}"] * (header.lines > 1)
-        table = Table(_columns_under(header, text), [f"CSV with {_SEPARATOR_NAMES[header.separator]}", *below], {})
+        table = _table_under(header, text, [f"CSV with {_SEPARATOR_NAMES[header.separator]}", *below])
     if encoding == "utf-8":
         return table
-    return Table(table.columns, [*table.form, f"in {encoding}"], table.settings | {"encoding": encoding})
+    return table._replace(form=[*table.form, f"in {encoding}"], settings=table.settings | {"encoding": encoding})
 
 
 def _table_of_sheets(sheets: dict[str, bytes], given: Fields) -> Table:
@@ -106,8 +112,10 @@ def _table_of_sheets(sheets: dict[str, bytes], given: Fields) -> Table:
         raise InputError("the workbook is empty.")
     name = max(sheets, key=lambda name: sheets[name].count(b"\n"))
     others = [f"leaving out {listed([each for each in sheets if each != name])}"] * (len(sheets) > 1)
-    columns = _columns_under(_header_of(sheets[name], given), sheets[name])
-    return Table(columns, [f"a workbook, sheet {listed([name])}", *others], {"sheet": name} if others else {})
+    table = _table_under(
+        _header_of(sheets[name], given), sheets[name], [f"a workbook, sheet {listed([name])}", *others]
+    )
+    return table._replace(settings={"sheet": name} if others else {})
 
 
 def _header_of(text: bytes, given: Fields) -> Header:
@@ -137,12 +145,12 @@ def _values_in(line: Header) -> int:
     return sum(bool(_IS_A_VALUE.fullmatch(cell.strip())) for cell in line.names)
 
 
-def _columns_under(header: Header, text: bytes) -> dict[str, pa.Array]:
+def _table_under(header: Header, text: bytes, form: list[str]) -> Table:
     names = [name.strip() for name in header.names]
     places = {name: place for place, name in enumerate(names) if name.strip(SEPARATORS) and names.count(name) == 1}
     columns = {name: as_text(column) for name, column in read_cells(text, header, places).columns.items()}
     is_filled = np.logical_or.reduce([np.asarray(column.is_valid()) for column in columns.values()])
-    return {name: column.filter(is_filled) for name, column in columns.items()}
+    return Table({name: column.filter(is_filled) for name, column in columns.items()}, form, {}, int(np.sum(is_filled)))
 
 
 def _leaves(content: dict[str, Any], depth: int = _DEEPEST) -> Iterator[tuple[str, Any]]:

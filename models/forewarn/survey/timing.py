@@ -27,6 +27,7 @@ from forewarn.survey import vocabulary
 from forewarn.survey.vocabulary import suggests
 
 _CELLS_TO_JUDGE = 300
+_PLAIN = "time", "t", "ts", "timestamp"
 # A number is taken for a time only if that falls between 1990 and 2100.
 _PLAUSIBLE = 20 * 365 * DAY, 130 * 365 * DAY
 
@@ -34,6 +35,9 @@ _PLAUSIBLE = 20 * 365 * DAY, 130 * 365 * DAY
 def guess_times(columns: Mapping[str, pa.Array], given: Fields) -> tuple[dict[str, Any], list[str], str]:
     """The settings, every column that holds times, and their spelling in words."""
     found = {names: unit for names in _candidates(columns) if (unit := _unit_of(names, columns)) is not None}
+
+    # Failing all else, seconds from the start of a run.
+    found = found or {(name,): "" for name in columns if name.casefold() in _PLAIN and holds_numbers(columns[name])}
 
     def merit(names: tuple[str, ...]) -> tuple[bool, ...]:
         is_full = filled(columns[names[0]]).null_count < len(columns[names[0]]) / 10
@@ -98,8 +102,7 @@ def _unit_of(names: tuple[str, ...], columns: Mapping[str, pa.Array]) -> str | N
         is_plausible = not is_number or _PLAUSIBLE[0] < np.median(times) < _PLAUSIBLE[1]
         if 10 * len(faults) <= len(sample) and is_plausible:
             return rules.unit or ""
-    # Seconds from the start of a run.
-    return "" if is_number and names[0].casefold() in ("time", "t", "ts") else None
+    return None
 
 
 def _order(column: pa.Array, columns: Mapping[str, pa.Array], rules: TimeRules) -> str | None:

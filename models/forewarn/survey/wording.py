@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from forewarn.durations import describe_duration, format_duration
+from forewarn.durations import DAY, describe_duration, format_duration
 from forewarn.errors import listed, quoted
 from forewarn.observations.layout import SOLE_ENTITY
 from forewarn.observations.times import format_time
@@ -85,7 +85,11 @@ def _how_it_was_read(look: Look) -> Iterator[str]:
     log, settings = look.log, look.guess.settings
     yield f"{look.source.name}: {', '.join(look.source.table.form)}"
     span = f", from {format_time(log.time[0])} to {format_time(log.time[-1])}" if len(log) else ""
-    yield f"  {_count(len(log), 'observation', 'observations')}{span}"
+    rows = look.source.table.rows
+    made = _count(len(log), "observation", "observations")
+    yield f"  {made if rows is None else _count(rows, 'row', 'rows') + f', giving {made}' * (rows != len(log))}{span}"
+    if len(log) and log.time[-1] < 365 * DAY:
+        yield "  Its times fall in 1970. If they are not seconds from a start, give `time_unit` or `time_format`."
     yield f"  time      {look.guess.time}"
     entities = f"{_count(len(log.entities), 'entity', 'entities')}, such as {listed(log.entities[:3])}"
     is_one = "entity" not in settings and list(log.entities) == [SOLE_ENTITY]
