@@ -1,3 +1,4 @@
+import contextlib
 import gc
 import os
 from pathlib import Path
@@ -8,6 +9,7 @@ from hypothesis import HealthCheck, settings
 from tests import alertmanager as alerting
 from tests import kafka_broker
 from tests import object_store as storing
+from tests import prometheus as monitoring
 from tests.certificates import Certificates
 
 settings.register_profile(
@@ -97,3 +99,14 @@ def secure_alertmanager(tmp_path_factory, receiver, certificates):
         skip(reason)
     with alerting.Alertmanager(tmp_path_factory.mktemp("alertmanager"), receiver.url, certificates) as running:
         yield running
+
+
+@pytest.fixture
+def start_prometheus(tmp_path_factory):
+    """Takes the settings of `Prometheus`, and returns one that runs until the test ends."""
+    if reason := monitoring.unavailable():
+        skip(reason)
+    with contextlib.ExitStack() as running:
+        yield lambda **settings: running.enter_context(
+            monitoring.Prometheus(tmp_path_factory.mktemp("prometheus"), **settings)
+        )

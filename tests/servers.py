@@ -3,6 +3,8 @@
 Each listens on loopback only, keeps everything under one folder, and signals no process but its own.
 """
 
+import base64
+import json
 import os
 import random
 import signal
@@ -13,10 +15,18 @@ import time
 import urllib.request
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Self
+from typing import TYPE_CHECKING, Self
+
+if TYPE_CHECKING:
+    from tests.certificates import Certificates
 
 HOST = "127.0.0.1"
 PATIENCE_SECONDS = 90
+
+USER = "forewarn"
+PASSWORD = "alert-secret"
+# Of PASSWORD, at bcrypt's lowest cost.
+_PASSWORD_HASH = "$2b$04$W8.GrCoQTzOqP9/Izu4s8emd8X6Xec8drx0a8J4M1x./BEukQoVgO"
 
 # Below the ports that the system hands out, so that no other connection takes one while its server is down.
 _PORTS = range(15_000, 32_000)
@@ -44,6 +54,20 @@ def fetch(request: urllib.request.Request | str, tls: ssl.SSLContext | None = No
     opener = urllib.request.build_opener(urllib.request.ProxyHandler({}), urllib.request.HTTPSHandler(context=tls))
     with opener.open(request, timeout=PATIENCE_SECONDS) as answer:
         return bytes(answer.read())
+
+
+def secure_web_settings(certificates: "Certificates") -> str:
+    """Return the file that makes a program of the Prometheus project serve TLS and demand USER and PASSWORD."""
+    tls = {"cert_file": str(certificates.server_cert), "key_file": str(certificates.server_key)}
+    return json.dumps({"tls_server_config": tls, "basic_auth_users": {USER: _PASSWORD_HASH}})
+
+
+def fetch_as_user(url: str, secure: "Certificates | None") -> bytes:
+    """Fetch from a server that has those settings if it is `secure`."""
+    if secure is None:
+        return fetch(url)
+    headers = {"Authorization": "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()}
+    return fetch(urllib.request.Request(url, headers=headers), secure.context())
 
 
 class Server(ABC):

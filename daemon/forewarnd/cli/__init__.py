@@ -16,6 +16,7 @@ from forewarnd.cli import (
     mining,
     models,
     offline,
+    prometheus,
     running,
     sequences,
     signals,
@@ -43,7 +44,7 @@ mining.app.command()(signals.signals)
 mining.app.command()(structure.structure)
 mining.app.command()(factors.factors)
 mining.app.command()(factors.influence)
-app.command("import")(models.import_files)
+app.command("import", cls=prometheus.ImportCommand, epilog=prometheus.MENTION)(models.import_files)
 app.add_typer(mining.app, name="mine")
 app.add_typer(models.app, name="models")
 

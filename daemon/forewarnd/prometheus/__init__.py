@@ -1,0 +1,1 @@
+"""Prometheus's past as observations: its alerts as events, and queries as readings."""
