@@ -1,10 +1,8 @@
 """A real Prometheus Alertmanager for tests, and a webhook for it, or for the daemon, to call."""
 
-import base64
 import json
 import shutil
 import threading
-import urllib.request
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -13,12 +11,8 @@ from typing import Any, Self
 import yaml
 
 from tests.certificates import Certificates
-from tests.servers import HOST, Server, fetch, free_port
+from tests.servers import HOST, Server, fetch_as_user, free_port, secure_web_settings
 
-USER = "forewarn"
-PASSWORD = "alert-secret"
-# Of PASSWORD, at bcrypt's lowest cost.
-_PASSWORD_HASH = "$2b$04$W8.GrCoQTzOqP9/Izu4s8emd8X6Xec8drx0a8J4M1x./BEukQoVgO"
 _PROGRAM = "prometheus-alertmanager"
 
 
@@ -44,10 +38,7 @@ class Alertmanager(Server):
         return list(json.loads(self._get("/api/v2/alerts")))
 
     def _get(self, path: str) -> bytes:
-        if self._secure is None:
-            return fetch(self.url + path)
-        headers = {"Authorization": "Basic " + base64.b64encode(f"{USER}:{PASSWORD}".encode()).decode()}
-        return fetch(urllib.request.Request(self.url + path, headers=headers), self._secure.context())
+        return fetch_as_user(self.url + path, self._secure)
 
     def _prepare(self) -> None:
         settings = {
@@ -56,9 +47,7 @@ class Alertmanager(Server):
         }
         (self._folder / "alertmanager.yml").write_text(yaml.safe_dump(settings))
         if self._secure:
-            tls = {"cert_file": str(self._secure.server_cert), "key_file": str(self._secure.server_key)}
-            web = {"tls_server_config": tls, "basic_auth_users": {USER: _PASSWORD_HASH}}
-            (self._folder / "web.yml").write_text(yaml.safe_dump(web))
+            (self._folder / "web.yml").write_text(secure_web_settings(self._secure))
 
     def _command(self) -> list[str]:
         return [

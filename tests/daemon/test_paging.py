@@ -14,6 +14,7 @@ from forewarnd.sinks.webhook import WebhookSink
 from tests import alertmanager as alerting
 from tests.daemon.processes import Running, alerts_in, configure, forewarn, wait_until
 from tests.daemon.test_file_daemon import FOLLOWED, append
+from tests.servers import PASSWORD, USER
 from tests.timelines import chain, model_of
 
 MODEL = model_of(
@@ -94,8 +95,8 @@ def test_a_standby_takes_a_warning_over_without_a_flap(tmp_path, config, broker,
 def test_every_instance_is_told_over_tls_whichever_other_sink_is_down(
     tmp_path, config, secure_alertmanager, certificates
 ):
-    (tmp_path / "password").write_text(f"{alerting.PASSWORD}\r\n")
-    secured = {"tls": {"ca": str(certificates.ca)}, "username": alerting.USER, "password": {"file": "password"}}
+    (tmp_path / "password").write_text(f"{PASSWORD}\r\n")
+    secured = {"tls": {"ca": str(certificates.ca)}, "username": USER, "password": {"file": "password"}}
     down = alerting.Alertmanager(tmp_path / "never-started", "")
     append(tmp_path, now("p1:A", offset=-1))
     path = config(alertmanager=briskly(down, secure_alertmanager) | secured, webhook={"url": f"{down.url}/hunter2"})
@@ -105,7 +106,7 @@ def test_every_instance_is_told_over_tls_whichever_other_sink_is_down(
             lambda: daemon.metric("sink_backlog", sink="webhook") == 1 != daemon.metric("sink_up", sink="webhook")
         )
         shown = daemon.get("/metrics")[1] + daemon.get("/api/v1/status")[1] + json.dumps(daemon.logs())
-    assert "hunter2" not in shown and alerting.PASSWORD not in shown
+    assert "hunter2" not in shown and PASSWORD not in shown
     findings = [json.loads(line) for line in forewarn("check", path, "--json").stdout.splitlines()]
     assert [each["ok"] for each in findings if each["check"] in ("alertmanager", "webhook")] == [False, True, False]
 

@@ -62,7 +62,8 @@ def read(request, tmp_path):
             "n/7:replaced.seal@1",
         ),
         (
-            r"{entity: {from: tag, match: '^(P\d+)'}, event: {from: tag, match: '_(?P<a>\w)(?P<b>\w)$', name: '{b}{a}'}}",
+            r"{entity: {from: tag, match: '^(P\d+)'}, "
+            r"event: {from: tag, match: '_(?P<a>\w)(?P<b>\w)$', name: '{b}{a}'}}",
             ["time|tag", "1|P17_HI"],
             "P17:IH@1",
         ),

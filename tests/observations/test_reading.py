@@ -207,7 +207,7 @@ def test_without_an_entity_column_everything_is_one_entity(read):
         (timed_frame().to_parquet()[:-9], "damaged"),
         ("", "empty"),
     ],
-    ids=lambda value: str(value)[:30],
+    ids=lambda value: value[:30] if isinstance(value, str) else "bytes",
 )
 def test_a_bad_file_is_refused_with_its_place_and_cause(read, content, message):
     with pytest.raises(InputError, match=message):

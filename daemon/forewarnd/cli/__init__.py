@@ -13,6 +13,7 @@ from forewarnd.cli import (
     chronicles,
     classifying,
     factors,
+    importing,
     init,
     mining,
     models,
@@ -46,7 +47,7 @@ mining.app.command()(signals.signals)
 mining.app.command()(structure.structure)
 mining.app.command()(factors.factors)
 mining.app.command()(factors.influence)
-app.command("import", cls=prometheus.ImportCommand, epilog=prometheus.MENTION)(models.import_files)
+app.command("import", cls=prometheus.ImportCommand, epilog=prometheus.MENTION)(importing.import_files)
 app.add_typer(mining.app, name="mine")
 app.add_typer(models.app, name="models")
 

@@ -2,7 +2,6 @@
 
 import os
 import shlex
-import sys
 from pathlib import Path
 from typing import Annotated, Any, cast
 
@@ -10,7 +9,7 @@ import typer
 
 from forewarn.errors import InputError
 from forewarnd.cli.options import with_columns
-from forewarnd.cli.output import printable
+from forewarnd.cli.output import printable, tell
 
 _KAFKA = "A sample of a topic, in place of files"
 
@@ -57,4 +56,4 @@ def init(
     out.write_text(configuration_of(survey, source), encoding="utf-8")
     step = ["backtest", *map(str, files), "--config", str(out)] if files else ["run", str(out)]
     advice = f" Next: forewarn {shlex.join(step)}" if survey.candidates or not files else ""
-    print(printable(f"Wrote {out}.{advice}"), file=sys.stderr)
+    tell(f"Wrote {out}.{advice}")

@@ -1,14 +1,14 @@
-"""`forewarn models`, and `forewarn import`: what a daemon has learned, and what it learns from."""
+"""`forewarn models`: what a daemon has learned."""
 
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any, cast
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from forewarn.errors import InputError
-from forewarnd.cli.options import Files, Json, Readings, chosen_readings, with_columns
-from forewarnd.cli.output import describe_model, print_json, print_table, printable
+from forewarnd.cli.options import Json
+from forewarnd.cli.output import describe_model, print_json, print_table, printable, tell
 from forewarnd.cli.running import ConfigFile
 
 if TYPE_CHECKING:
@@ -27,13 +27,13 @@ def list_versions(path: ConfigFile, as_json: Json = False) -> None:
     index = _versions_of(path).index()
     rows = index.rows()
     if not rows:
-        _tell("Nothing has been learned yet.")
+        tell("Nothing has been learned yet.")
     if as_json:
         print_json(rows)
     else:
         print_table([row | {"notes": " ".join(row["notes"])} for row in rows])
     if index.is_held:
-        _tell("Since a rollback, new versions wait for `forewarn models promote`.")
+        tell("Since a rollback, new versions wait for `forewarn models promote`.")
 
 
 @app.command()
@@ -78,7 +78,7 @@ def diff(
         for name in before | after
         if before.get(name) != after.get(name)
     ]
-    _tell(f"From version {old} to {new}: {len(rows) or 'no'} difference{'s' * (len(rows) != 1)}.")
+    tell(f"From version {old} to {new}: {len(rows) or 'no'} difference{'s' * (len(rows) != 1)}.")
     if as_json:
         print_json(rows)
     for row in rows if not as_json else ():
@@ -89,14 +89,14 @@ def diff(
 @app.command()
 def promote(path: ConfigFile, version: Annotated[int | None, _version("Default: the latest.")] = None) -> None:
     """Make a version the active one."""
-    _tell(f"Version {_versions_of(path).promote(version)} is active.")
+    tell(f"Version {_versions_of(path).promote(version)} is active.")
 
 
 @app.command()
 def rollback(path: ConfigFile) -> None:
     """Go back to the version that was active before. New ones then wait, until you next promote."""
     active = _versions_of(path).roll_back()
-    _tell(f"{f'Version {active}' if active else 'No learned version'} is active. New ones wait for `models promote`.")
+    tell(f"{f'Version {active}' if active else 'No learned version'} is active. New ones wait for `models promote`.")
 
 
 @app.command()
@@ -111,32 +111,7 @@ def remine(path: ConfigFile) -> None:
             f"{path}: this daemon does not re-mine. That takes `targets`, and `history` and `remine` enabled."
         )
     _versions_of(path).leave_note(REQUEST)
-    _tell("The daemon will re-mine now, or when it next starts. Its log and `models list` will show the outcome.")
-
-
-@with_columns
-def import_files(
-    files: Files,
-    config: Any = None,
-    reading: Readings = None,
-    **columns: Any,
-) -> None:
-    """Add old exports to a daemon's history. Rows that it already has are skipped."""
-    import time
-
-    from forewarn.api.inputs import read_as_it_is
-    from forewarn.observations.times import format_time
-    from forewarnd.history.writing import import_log
-
-    if not config or not config.history.enabled:
-        raise InputError("Give --config: the configuration of a daemon whose `history` is enabled.")
-    log = read_as_it_is(files, cast(Any, columns), config.load_model(), chosen_readings(reading))
-    if len(log) and log.time[-1] > time.time_ns() // 1000 + config.max_ahead:
-        raise InputError(f"The input goes up to {format_time(log.time[-1])}, which is in the future. Check --timezone.")
-    added = import_log(log, config.history_folder)
-    _tell(f"Added {added:,} observations to {config.history_folder}. It had {len(log) - added:,} already.")
-    if len(log) and log.time[-1] - log.time[0] > config.history.keep:
-        _tell("They span more than `history.keep`, so of the oldest only what comes before an onset will stay.")
+    tell("The daemon will re-mine now, or when it next starts. Its log and `models list` will show the outcome.")
 
 
 def _versions_of(path: Path) -> "Versions":
@@ -144,7 +119,3 @@ def _versions_of(path: Path) -> "Versions":
     from forewarnd.remining.versions import Versions
 
     return Versions(Config.load(path).state)
-
-
-def _tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)

@@ -18,6 +18,10 @@ def printable(text: str) -> str:
     return text if text.isprintable() else "".join(each if each.isprintable() else repr(each)[1:-1] for each in text)
 
 
+def tell(message: str) -> None:
+    print(printable(message), file=sys.stderr)
+
+
 def rows_of(frame: "pd.DataFrame") -> list[dict[Any, Any]]:
     return [
         {key: None if isinstance(value, float) and math.isnan(value) else value for key, value in row.items()}

@@ -1,7 +1,6 @@
 """`forewarn import prometheus`: start from the past that Prometheus holds."""
 
 import re
-import sys
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any
 
@@ -9,7 +8,8 @@ import typer
 from typer.core import TyperCommand
 
 from forewarn.errors import InputError, listed, quoted
-from forewarnd.cli.output import printable, progress_bar
+from forewarnd.cli.importing import add_to_history
+from forewarnd.cli.output import progress_bar, tell
 
 if TYPE_CHECKING:
     from forewarn.observations.batch import Batch
@@ -67,8 +67,9 @@ def import_prometheus(
     import time
     from contextlib import closing
 
+    from forewarn.observations.alertmanager import notification_fields
     from forewarn.observations.batch import Batch
-    from forewarn.observations.columns import SOLE_ENTITY
+    from forewarn.observations.layout import SOLE_ENTITY
     from forewarn.observations.times import format_time
     from forewarnd.prometheus.alerts import read_alerts
     from forewarnd.prometheus.client import MILLISECOND, Client
@@ -80,27 +81,29 @@ def import_prometheus(
         raise InputError("With --no-alerts there is nothing to read. Add --query NAME=PROMQL.")
     now = time.time_ns() // 1_000_000 * MILLISECOND
     span, step_length = _parse_span(since, until, now, (config and config.timezone) or "UTC"), _parse_step(step)
-    configured = config and config.fields.entity
-    rule = EntityRule(entity or (configured if isinstance(configured, str) else None))
+    naming = notification_fields(config.fields).entity if config and not entity else None
+    if naming and naming.match:
+        raise InputError("The configuration takes its entity from a `match`, which this cannot. Give --entity.")
+    rule = EntityRule(naming.column or (naming.template if naming.columns else None) if naming else entity)
     endpoint = _endpoint(username, _secret(password_env, password_file), _secret(token_env, token_file), ca)
     with closing(Client(url, endpoint)) as client, progress_bar() as progress:
         # Queries first, since a mistake is likeliest there.
         readings = read_queries(client, queries, span, step_length, rule, progress)
         events = read_alerts(client, span, now, rule, progress) if alerts else Batch.concatenate([])
     for warning in client.warnings:
-        _tell(warning)
+        tell(warning)
     period = f"from {format_time(span.start + MILLISECOND)} to {format_time(span.end)}"
     if not len(log := Batch.concatenate([events, readings]).in_time_order()):
         raise InputError(
             f"No alert started or ended {period}. Try an earlier --since, or the Prometheus with the rules."
         )
-    _tell(f"Read {len(events):,} starts and ends of alerts and {len(readings):,} rows of readings, {period}.")
+    tell(f"Read {len(events):,} starts and ends of alerts and {len(readings):,} rows of readings, {period}.")
     if readings.readings:
-        _tell(f"The readings are {listed(readings.readings)}.")
+        tell(f"The readings are {listed(readings.readings)}.")
     if rule.labels and list(log.entities) == [SOLE_ENTITY]:
-        _tell(f"Nothing has a value for {listed(rule.labels)}, so the only entity is {quoted(SOLE_ENTITY)}.")
+        tell(f"Nothing has a value for {listed(rule.labels)}, so the only entity is {quoted(SOLE_ENTITY)}.")
     if config:
-        _add_to_history(log, config)
+        add_to_history(log, config)
     elif out:
         _write(log, out)
 
@@ -175,15 +178,6 @@ def _endpoint(username: str | None, password: object, token: object, ca: Path | 
     return Endpoint.parse({"username": username, "password": password, "token": token, "tls": {"ca": ca}})
 
 
-def _add_to_history(log: "Batch", config: "Config") -> None:
-    from forewarnd.history.writing import import_log
-
-    added = import_log(log, config.history_folder)
-    _tell(f"Added {added:,} observations to {config.history_folder}. It had {len(log) - added:,} already.")
-    if log.readings and added < len(log):
-        _tell("A row that it had stays as it was, and gets no new readings.")
-
-
 def _write(log: "Batch", out: Path) -> None:
     from pyarrow import csv
 
@@ -197,8 +191,4 @@ def _write(log: "Batch", out: Path) -> None:
             csv.write_csv(table, file)
         else:
             write_tables(file, [table], log.readings)
-    _tell(f"Wrote {out}.")
-
-
-def _tell(message: str) -> None:
-    print(printable(message), file=sys.stderr)
+    tell(f"Wrote {out}.")

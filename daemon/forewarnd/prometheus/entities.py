@@ -4,7 +4,7 @@ import re
 from collections.abc import Mapping
 
 from forewarn.errors import InputError, quoted
-from forewarn.observations.columns import SOLE_ENTITY
+from forewarn.observations.layout import SOLE_ENTITY
 
 _PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
 

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from forewarn.arrays import State
 from forewarn.names import packed, unpacked
+from forewarn.observations.alertmanager import notification_fields
 from forewarn.observations.decoded import Decoded
-from forewarn.observations.fields import Fields
 from forewarn.observations.layout import RECORD_TIME, Layout
 from forewarn.observations.streams import decode_records
 from forewarnd.sources.base import Poll, Source
@@ -29,10 +29,7 @@ _log = logging.getLogger(__name__)
 def decode_post(post: Post, layout: Layout) -> Decoded:
     own = layout.of(post.kind)
     if post.kind == "alertmanager":
-        # A notification has a time and an event of its own, whatever the other records look like.
-        entity, given = layout.fields.entity, layout.fields.exceptions.get(post.kind, Fields())
-        fields = Fields().model_copy(update={"entity": entity}).changed(given)
-        own = replace(layout, fields=fields, finds_readings=False, entity_may_lack=True)
+        own = replace(layout, fields=notification_fields(layout.fields), finds_readings=False, entity_may_lack=True)
     return decode_records(post.records, own, {RECORD_TIME: pa.array(np.full(len(post.records), post.received))})
 
 

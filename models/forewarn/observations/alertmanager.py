@@ -7,6 +7,9 @@ from typing import Annotated, Final, Literal, NamedTuple
 import msgspec
 
 from forewarn.errors import InputError
+from forewarn.observations.fields import CLEARED, Fields
+from forewarn.observations.layout import SOLE_ENTITY
+from forewarn.observations.naming import Naming
 
 # By this annotation, an alert that comes back through Alertmanager is known as one of ours.
 GENERATOR: Final = "generator", "forewarn"
@@ -54,13 +57,19 @@ def event_name(alertname: str, status: Status) -> str:
     >>> event_name("DiskFull", "firing"), event_name("DiskFull", "resolved")
     ('DiskFull', 'DiskFull.cleared')
     """
-    return alertname if status == "firing" else f"{alertname}.cleared"
+    return alertname if status == "firing" else alertname + CLEARED
 
 
 def is_own(labels: Mapping[str, str], annotations: Mapping[str, str]) -> bool:
     """Whether forewarn sent it, or it is about forewarn. To learn from those would be to learn from an echo."""
     is_marked = GENERATOR in labels.items() or GENERATOR in annotations.items()
     return is_marked or labels.get("alertname", "").startswith("Forewarn")
+
+
+def notification_fields(fields: Fields) -> Fields:
+    """A notification has a time and an event of its own, whatever the other records look like."""
+    own = Fields().model_copy(update={"entity": fields.entity or Naming(name=SOLE_ENTITY)})
+    return own.changed(fields.exceptions.get("alertmanager", Fields()))
 
 
 def flatten(body: bytes) -> Notices:

@@ -86,7 +86,7 @@ def sheets_of(workbook: bytes, wanted: str | None) -> dict[str, bytes]:
     from python_calamine import CalamineError, CalamineWorkbook  # Few runs need it.
 
     try:
-        book, sheets = CalamineWorkbook.from_filelike(io.BytesIO(workbook)), {}
+        book, sheets = CalamineWorkbook.from_filelike(io.BytesIO(workbook), load_merged_cells=False), {}
         if wanted and wanted not in book.sheet_names:
             raise InputError(f"there is no sheet {quoted(wanted)}. {suggestion(wanted, book.sheet_names)}")
         for name in [wanted] if wanted else book.sheet_names:
