@@ -10,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from forewarn.arrays import Bools, Ints
+from forewarn.observations.shapes import for_each_chunk
 
 MISSING = -1
 
@@ -24,7 +25,7 @@ class Coded(NamedTuple):
     def of(cls, column: pa.Array | pa.ChunkedArray) -> Self:
         if not pa.types.is_dictionary(column.type):
             is_plain = pa.types.is_integer(column.type) or pa.types.is_string(column.type)
-            column = pc.dictionary_encode(column if is_plain else column.cast(pa.string()))
+            column = for_each_chunk(pc.dictionary_encode, column if is_plain else column.cast(pa.string()))
         if isinstance(column, pa.ChunkedArray):
             column = column.combine_chunks()
         indices = column.indices.cast(pa.int64())

@@ -1,8 +1,10 @@
 """Delimited text: its header, and its rows."""
 
+import contextlib
 import csv
 import io
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice, pairwise
@@ -15,18 +17,23 @@ from forewarn.limits import MAX_RECORD_BYTES
 from forewarn.observations.batch import NO_EVENT
 from forewarn.observations.cells import TOO_LARGE, Cells, Rejection, merged
 from forewarn.observations.decoded import Decoded
+from forewarn.observations.large_text import Text
 from forewarn.observations.layout import Layout
 from forewarn.observations.mapping import NOTHING, Beside, decode_cells
+from forewarn.observations.numbers import holds_numbers
 from forewarn.observations.records import Records
+from forewarn.observations.time_column import type_of_text
 from forewarn.threads import on_all_cores
 
 SEPARATORS = ",;\t|"
 
 _LINES_ABOVE_HEADER = 100
-_BYTES_IN_A_PIECE = 2 * MAX_RECORD_BYTES
+_BYTES_IN_A_PIECE = 4 * MAX_RECORD_BYTES
+_BYTES_TO_JUDGE = 50_000
 _OPEN_QUOTE = Rejection("syntax", "a quote is not closed where a cell ends.")
 _NAMES = pa.dictionary(pa.int32(), pa.string())
 
+_Kinds = Mapping[str, pa.DataType]
 _Row = list[str] | Rejection
 
 
@@ -45,18 +52,21 @@ class Header:
         return len(self.names) > 1 and all(name.startswith(" ") for name in self.names[1:])
 
 
-def possible_headers(text: bytes) -> Iterator[Header]:
+def possible_headers(text: Text) -> Iterator[Header]:
     """Each of the first lines, under each separator."""
     size = 0
-    for number, line in enumerate(text[: 2 * MAX_RECORD_BYTES].splitlines(keepends=True)[:_LINES_ABOVE_HEADER], 1):
+    for number, line in enumerate(islice(io.BytesIO(text[: 2 * MAX_RECORD_BYTES]), _LINES_ABOVE_HEADER), 1):
         size += len(line)
         for separator in SEPARATORS:
             yield Header(
-                next(_reader(line.decode("utf-8-sig", "replace"), separator, strict=False), []), separator, size, number
+                next(_reader(line.decode("utf-8-sig", "replace").replace("\r", ""), separator, strict=False), []),
+                separator,
+                size,
+                number,
             )
 
 
-def find_header(text: bytes, layout: Layout) -> Header:
+def find_header(text: Text, layout: Layout) -> Header:
     """The header is the first line with the most of the layout's columns in it, which also settles the separator."""
     wanted = {column.strip().casefold() for column in layout.text_columns}
 
@@ -65,15 +75,22 @@ def find_header(text: bytes, layout: Layout) -> Header:
         # A title such as `Time,2026-04-03` has fewer cells. With no name, the fullest line makes the best message.
         return named, sum(name.strip() != "" for name in header.names)
 
-    header = max(possible_headers(text), key=fit, default=Header([], ",", 0, 0))
+    header = Header([], ",", 0, 0)
+    for each in possible_headers(text):
+        if each.lines > header.lines and fit(header)[0] == len(wanted):
+            break
+        header = max(header, each, key=fit)
     layout.under(header.names)
     return header
 
 
-def decode_csv(text: bytes, header: Header, layout: Layout, beside: Beside = NOTHING) -> Decoded:
+def decode_csv(text: Text, header: Header, layout: Layout, beside: Beside = NOTHING) -> Decoded:
     """Read the rows below the header. A place is a line, from 1."""
     layout, places = layout.under(header.names)
-    cells = read_cells(text, header, places, _columns_of_names(layout))
+    names, cells = _columns_of_names(layout), None
+    if len(text) > 2 * _BYTES_IN_A_PIECE and (kinds := _types_at_start(text, header, places, layout)):
+        cells = _read_together(text, header.size, header.lines, header, places, names | kinds)
+    cells = cells or read_cells(text, header, places, names)
     return _decoded(cells, header, layout, beside, partial(Records.lines_of, text)).shifted(1)
 
 
@@ -88,27 +105,48 @@ def decode_csv_lines(lines: Sequence[bytes], header: Header, layout: Layout, bes
     return _decoded(cells, header, layout, beside, lambda: lines)
 
 
-def read_cells(text: bytes, header: Header, columns: Mapping[str, int], of_names: Iterable[str] = ()) -> Cells:
+def read_cells(text: Text, header: Header, columns: Mapping[str, int], kinds: _Kinds = NOTHING) -> Cells:
     """A place is a line of the text, from 0. No line is over the limit on a record."""
-    if (cells := _read_together(text, header.size, header.lines, header, columns, of_names)) is not None:
+    if (cells := _read_together(text, header.size, header.lines, header, columns, kinds)) is not None:
         return cells
     rows = _rows_of(text[header.size :].decode(), header.separator)
     return _read_rows(((header.lines + line, row) for line, row in rows), header, columns)
 
 
-def _columns_of_names(layout: Layout) -> list[str]:
+def _columns_of_names(layout: Layout) -> dict[str, pa.DataType]:
     own = layout.fields
-    return [each.column or "" if each else plain for each, plain in ((own.entity, "entity"), (own.event, "event"))]
+    return {
+        each.column or "" if each else plain: _NAMES for each, plain in ((own.entity, "entity"), (own.event, "event"))
+    }
+
+
+def _types_at_start(text: Text, header: Header, places: Mapping[str, int], layout: Layout) -> dict[str, pa.DataType]:
+    """Times and numbers that Arrow can convert as it reads, if the rest is as clean as the start."""
+    start = read_cells(text[: text.find(b"\n", header.size + _BYTES_TO_JUDGE) + 1], header, places)
+    own, kinds = layout.fields, {}
+    others = {*own.model_copy(update={"time": ()}).named_columns, *own.flags}
+    if len(own.time) == 1 and own.time[0] in places.keys() - others and not (own.time_format or layout.partner):
+        with contextlib.suppress(pa.ArrowInvalid):
+            if pa.types.is_timestamp(kind := type_of_text(start.columns[own.time[0]])):
+                kinds[own.time[0]] = kind
+    numeric = [
+        name for name in layout.readings if name in places.keys() - others and holds_numbers(start.columns[name])
+    ]
+    # One column with commas bears on how points are read in the others.
+    with contextlib.suppress(pa.ArrowInvalid):
+        kinds |= {name: start.columns[name].cast(pa.float64()).type for name in numeric if own.decimal != ","}
+    return kinds
 
 
 def _read_together(
-    text: bytes, start: int, first_line: int, header: Header, columns: Mapping[str, int], of_names: Iterable[str]
+    text: Text, start: int, first_line: int, header: Header, columns: Mapping[str, int], wanted: _Kinds
 ) -> Cells | None:
     """The fast way, for text in which every line is one row. Rows with too few or too many cells are read apart."""
     if header.is_padded:
         return None
     kinds = {str(place): pa.string() for place in columns.values()}
-    kinds |= {str(columns[name]): _NAMES for name in of_names if [*columns.values()].count(columns.get(name, -1)) == 1}
+    uses = Counter(columns.values())
+    kinds |= {str(columns[name]): kind for name, kind in wanted.items() if name in columns and uses[columns[name]] == 1}
     cuts = [start]
     while cuts[-1] < len(text):
         cuts.append(text.find(b"\n", cuts[-1] + _BYTES_IN_A_PIECE) + 1 or len(text))
@@ -129,7 +167,7 @@ def _read_together(
 
 
 def _read_piece(
-    text: bytes, header: Header, kinds: dict[str, pa.DataType], span: tuple[int, int]
+    text: Text, header: Header, kinds: dict[str, pa.DataType], span: tuple[int, int]
 ) -> tuple[pa.Table, list[tuple[int, bytes]]] | None:
     """Its rows, and the lines that were skipped. Arrow numbers those only when it uses no threads of its own."""
     (start, end), skipped = span, []
@@ -138,7 +176,7 @@ def _read_piece(
         skipped.append((row.number - 1, row.text.encode()))
         return "skip"
 
-    if text.count(b'"', max(text.rfind(b"\n", start, end - 1), start), end) % 2:
+    if text[max(text.rfind(b"\n", start, end - 1), start) : end].count(b'"') % 2:
         return None
     try:
         table = pa.csv.read_csv(

@@ -5,6 +5,7 @@ import lzma
 import re
 import zipfile
 import zlib
+from codecs import BOM_UTF8
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import replace
@@ -23,6 +24,7 @@ from forewarn.observations.decoded import Decoded, first_fault
 from forewarn.observations.fields import METRIC_FORMATS, Fields
 from forewarn.observations.history import read_history
 from forewarn.observations.json_records import items_of
+from forewarn.observations.large_text import Text
 from forewarn.observations.layout import FILE, SOLE_ENTITY, Layout, MissingColumn
 from forewarn.observations.mapping import Beside, Undated, decode_table
 from forewarn.observations.opening import STANDARD_INPUT, Content, as_utf8, read_content, sheets_of
@@ -31,6 +33,7 @@ from forewarn.observations.spmf import decode_spmf
 from forewarn.observations.streams import decode_records
 from forewarn.observations.times import order_shown_by
 
+_FILLED = re.compile(rb"\S")
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*+(?:#|//).*\n)*+\s*+\{\s*[\"}]")
 
 _log = logging.getLogger(__name__)
@@ -75,7 +78,7 @@ def decode_file(path: Path, layout: Layout) -> tuple[Decoded, str]:
     with naming_the_file(path):
         content, own = read_content(path), layout.fields.of(path.name, str(path))
         if ".spmf" in path.suffixes and not content.overlong:
-            return decode_spmf(content.data), "line"
+            return decode_spmf(content.data[:]), "line"
         # A file that no name under `for` fits is read as the first mapping says that has all its columns.
         first, *others = [own] if own else [*[*layout.fields.variants()][1:], layout.fields]
         for fields in (first, *others)[:-1]:
@@ -111,7 +114,7 @@ def naming_the_file(path: Path) -> Iterator[None]:
         ) from None
 
 
-def is_json_lines(text: bytes) -> bool:
+def is_json_lines(text: Text) -> bool:
     return bool(_JSON_START.match(text))
 
 
@@ -137,11 +140,11 @@ def _decode(path: Path, content: Content, layout: Layout) -> tuple[Decoded, str]
     unit = {"text": "line", "array": "record"}.get(content.kind, "row")
     try:
         if content.kind == "parquet":
-            return decode_table(read_parquet(content.data), layout, beside).shifted(1), unit
+            return decode_table(read_parquet(content.data[:]), layout, beside).shifted(1), unit
         if content.kind == "sheets":
-            return _decode_sheets(sheets_of(content.data, layout.fields.sheet), layout, beside), unit
+            return _decode_sheets(sheets_of(content.data[:], layout.fields.sheet), layout, beside), unit
         if content.kind == "array" and layout.fields.each != ".":
-            return decode_records(array_items(content.data), layout, beside).shifted(1), unit
+            return decode_records(array_items(content.data[:]), layout, beside).shifted(1), unit
         decoded = _decode_text(content, layout, beside)
     except Undated as error:
         raise InputError(f"{unit} {error.place + 1}: {error}") from None
@@ -151,20 +154,19 @@ def _decode(path: Path, content: Content, layout: Layout) -> tuple[Decoded, str]
 def _decode_text(content: Content, layout: Layout, beside: Beside) -> Decoded:
     text, own = content.data, layout.fields
     is_records = is_json_lines(text) or own.format in METRIC_FORMATS or content.kind == "array"
-    if 1 in content.overlong and not (is_records and text.strip()):
+    if 1 in content.overlong and not (is_records and _FILLED.search(text)):
         raise InputError(f"line 1: {TOO_LARGE.message}")
-    # In records, bytes that are not UTF-8 spoil only their own.
-    text = (
-        text.removeprefix(b"\xef\xbb\xbf")
-        if is_records and not own.encoding and b"\n" in text
-        else as_utf8(text, own.encoding)[0]
-    )
-    if not text or text.isspace():
+    if own.encoding or (isinstance(text, bytes) and not (is_records and b"\n" in text)):
+        text = as_utf8(text[:], own.encoding)[0]
+    elif isinstance(text, bytes):
+        # In records, bytes that are not UTF-8 spoil only their own.
+        text = text.removeprefix(BOM_UTF8)
+    if not _FILLED.search(text):
         raise InputError("the file is empty.")
     if not (is_records or is_json_lines(text)):
         return _decode_csv(text, find_header(text, layout), layout, beside)
-    is_one_record = own.each and not text.partition(b"\n")[0].rstrip().endswith((b"}", b"]"))
-    return decode_records([text] if is_one_record else Records.lines_of(text), layout, beside).shifted(1)
+    is_one_record = own.each and not text[: text.find(b"\n") + 1 or None].rstrip().endswith((b"}", b"]"))
+    return decode_records([text[:]] if is_one_record else Records.lines_of(text), layout, beside).shifted(1)
 
 
 def _decode_sheets(sheets: dict[str, bytes], layout: Layout, beside: Beside) -> Decoded:
@@ -182,7 +184,7 @@ def _decode_sheets(sheets: dict[str, bytes], layout: Layout, beside: Beside) -> 
     return _decode_csv(sheets[name], header, layout, beside)
 
 
-def _decode_csv(text: bytes, header: Header, layout: Layout, beside: Beside) -> Decoded:
+def _decode_csv(text: Text, header: Header, layout: Layout, beside: Beside) -> Decoded:
     try:
         return decode_csv(text, header, layout, beside)
     except Undated as error:

@@ -18,7 +18,7 @@ import pyarrow.json
 from forewarn.arrays import Bools, Ints
 from forewarn.errors import quoted
 from forewarn.limits import MAX_RECORD_BYTES
-from forewarn.observations.cells import TOO_LARGE, Cells, Rejection, merged
+from forewarn.observations.cells import TOO_LARGE, Cells, Rejection
 from forewarn.observations.records import Records
 
 _SAMPLE = 16
@@ -65,27 +65,28 @@ class JsonReader:
     def __init__(self, names: Sequence[str], numeric: Collection[str], optional: Collection[str]) -> None:
         self._names, self._numeric, self._optional = names, numeric, optional
 
-    def read(self, records: Records, rows: Ints) -> Cells:
-        """`records` are trimmed, and `rows` are those to read."""
+    def read(self, records: Records, rows: Ints) -> list[Cells]:
+        """A part for each shape. `records` are trimmed, and `rows` are those to read."""
         parts, is_plain = [], are_objects(records, rows)
-        left, odd = rows[is_plain], [rows[~is_plain]]
+        left, odd = (rows, []) if is_plain.all() else (rows[is_plain], [rows[~is_plain]])
         for _ in range(_SHAPES):
             if not len(left):
                 break
             sample = sample_of(records, left)
             paths = self._paths()
             shape = self._shape(sample, paths)
-            taken, table = left, _table(records, left, shape)
+            taken, others, table = left, left[:0], _table(records, left, shape)
             if table is None:
-                taken = left[_have_shape(records.some(left), shape)]
+                fit = _have_shape(records, left, shape)
+                taken, others = left[fit], left[~fit]
                 table = _table(records, taken, shape) if len(taken) else None
             if table is None:
                 break
             parts.append(Cells(self._columns(table, paths), taken, {}))
-            left = np.setdiff1d(left, taken, assume_unique=True) if len(taken) < len(left) else left[:0]
+            left = others
         if len(rest := np.concatenate([*odd, left])) or not parts:
             parts.append(self._singly(records.some(rest), rest))
-        return merged(parts)
+        return parts
 
     def read_if_like(self, sample: list[dict[str, Any]], records: Records, rows: Ints) -> Cells | None:
         """All at once, if no record has a key that the sample lacks, which saves looking for other keys."""
@@ -163,9 +164,11 @@ class JsonReader:
 
 def are_objects(records: Records, rows: Ints) -> Bools:
     """With a brace at each end, a record that is cut or doubled is an error, and cannot shift its neighbours."""
-    view, starts, ends = np.frombuffer(records.text or b" ", np.uint8), records.starts[rows], records.ends[rows]
-    is_braced = (view.take(starts, mode="clip") == ord("{")) & (view.take(ends - 1, mode="clip") == ord("}"))
-    return np.asarray(is_braced & (starts < ends) & (ends - starts <= MAX_RECORD_BYTES))
+    sizes = records.ends - records.starts
+    is_braced: Bools = (
+        (records.first == ord("{")) & (records.last == ord("}")) & (sizes > 0) & (sizes <= MAX_RECORD_BYTES)
+    )
+    return is_braced if len(rows) == len(records) else is_braced[rows]
 
 
 def sample_of(records: Records, rows: Ints) -> list[dict[str, Any]]:
@@ -216,8 +219,7 @@ def _table(records: Records, rows: Ints, shape: _Shape, others: str = "ignore") 
             pa.json.ReadOptions(use_threads=is_large, block_size=2 * MAX_RECORD_BYTES if is_large else len(text) + 1),
             pa.json.ParseOptions(pa.schema(_arrow_type(shape)), unexpected_field_behavior=others),
         )
-        if not text.isascii() or b"\\u" in text:
-            table.validate(full=True)
+        table.validate(full=True)
     except (pa.ArrowException, OverflowError, UnicodeError):
         return None
     return table if len(table) == len(rows) else None
@@ -232,11 +234,11 @@ def _column_at(table: pa.Table, path: list[str]) -> pa.ChunkedArray | None:
     return None if pa.types.is_struct(column.type) else column
 
 
-def _have_shape(records: list[bytes], shape: _Shape) -> Bools:
-    decode, fit = _checker(shape).decode, np.ones(len(records), np.bool_)
-    for row, record in enumerate(records):
+def _have_shape(records: Records, rows: Ints, shape: _Shape) -> Bools:
+    decode, fit, text = _checker(shape).decode, np.ones(len(rows), np.bool_), records.text
+    for row, (start, end) in enumerate(zip(records.starts[rows].data, records.ends[rows].data, strict=True)):
         try:
-            decode(record)
+            decode(text[start:end])
         except (ValueError, RecursionError):
             fit[row] = False
     return fit

@@ -16,11 +16,12 @@ from forewarn.arrays import Ints
 from forewarn.errors import listed, quoted
 from forewarn.limits import MAX_RECORD_BYTES
 from forewarn.observations.batch import NO_EVENT
-from forewarn.observations.cells import TOO_LARGE, Cells, Rejection
+from forewarn.observations.cells import TOO_LARGE, Cells, Rejection, merged
 from forewarn.observations.decoded import Decoded
 from forewarn.observations.json_cells import JsonReader, Number, Unreadable, parse_record, sample_of
 from forewarn.observations.layout import SOLE_ENTITY, Layout
 from forewarn.observations.mapping import NOTHING, Beside, decode_cells
+from forewarn.observations.numbers import parse_readings
 from forewarn.observations.records import Records
 
 _SPARSE_KEYS = 64
@@ -67,7 +68,24 @@ def _cells(records: Records, rows: Ints, layout: Layout) -> tuple[Cells, Layout]
         if is_dense and (cells := _reader(likely).read_if_like(sample, records, rows)):
             return cells, likely
         layout = layout.offered(_numeric_keys(records))
-    return _reader(layout).read(records, rows), layout
+    main, *others = _reader(layout).read(records, rows)
+    return merged([main, *(_with_numbers(each, main, layout) for each in others)]), layout
+
+
+def _with_numbers(cells: Cells, main: Cells, layout: Layout) -> Cells:
+    """A few readings that came as text are read here, or the whole column would have to become text."""
+    own, columns, rejections = layout.fields, dict(cells.columns), dict[int, Rejection]()
+    names = {*layout.readings} - {*layout.text_columns, *own.flags}
+    texts = {name: columns[name] for name in names if main.columns[name].type == pa.float64() != columns[name].type}
+    for name, (values, faults) in parse_readings(texts, own.decimal, own.missing).items():
+        columns[name] = pa.array(values)
+        rejections |= {int(cells.places[row]): Rejection("reading", message) for row, message in faults.items()}
+    is_kept = ~np.isin(cells.places, list(rejections))
+    return Cells(
+        {name: each.filter(is_kept) for name, each in columns.items()},
+        cells.places[is_kept],
+        cells.rejections | rejections,
+    )
 
 
 def _reader(layout: Layout) -> JsonReader:
@@ -113,7 +131,7 @@ def _exploded(records: Records, rows: Ints, layout: Layout) -> tuple[Cells, Layo
     columns, places = dict(inner.columns), owner[inner.places]
     lacking = [name for name in layout.columns if columns[name].null_count and name not in layout.optional]
     if lacking and path != ".":
-        outer = JsonReader(lacking, (), ()).read(records, np.flatnonzero(counts))
+        outer = merged(JsonReader(lacking, (), ()).read(records, np.flatnonzero(counts)))
         row_of = np.full(len(records), -1)
         row_of[outer.places] = np.arange(len(outer.places))
         rejections |= outer.rejections

@@ -20,6 +20,7 @@ import pyarrow as pa
 
 from forewarn.errors import InputError, listed, quoted, suggestion
 from forewarn.observations.bounded_lines import read_bounded_lines
+from forewarn.observations.large_text import Text, has_lone_returns, is_utf8, load_clean_text
 
 STANDARD_INPUT = Path("-")
 
@@ -42,10 +43,13 @@ _log = logging.getLogger(__name__)
 
 
 class Content(NamedTuple):
-    """`overlong` are the numbers of lines that were over the limit, and are left empty. `form` says what was undone."""
+    """`overlong` are the numbers of lines that were over the limit, and are left empty. `form` says what was undone.
+
+    `data` that is not bytes is known to be UTF-8 with line feeds.
+    """
 
     kind: Literal["text", "array", "parquet", "sheets"]
-    data: bytes
+    data: Text
     overlong: list[int] = []
     form: tuple[str, ...] = ()
 
@@ -57,12 +61,14 @@ def read_content(path: Path) -> Content:
             return Content("parquet" if start.startswith(_PARQUET) else "sheets", file.read(), form=form)
         if _JSON_ARRAY.match(start):
             return Content("array", file.read().removeprefix(b"\xef\xbb\xbf"), form=form)
+        if not form and path != STANDARD_INPUT and (text := load_clean_text(file, start)):
+            return Content("text", text)
         return Content("text", *read_bounded_lines(file), form)
 
 
 def as_utf8(text: bytes, encoding: str | None) -> tuple[bytes, str]:
     """With line feeds, and the name of the encoding that it had."""
-    if encoding is None and (b"\0" in text[:4] or not _is_utf8(text)):
+    if encoding is None and (b"\0" in text[:4] or not is_utf8(text)):
         encoding = _encoding_of(text)
         if not encoding.startswith("utf"):
             _log.warning(f"Read as {encoding}. If names look wrong, give the --encoding.")
@@ -74,9 +80,7 @@ def as_utf8(text: bytes, encoding: str | None) -> tuple[bytes, str]:
             f"line {line}: this is not text in {encoding}. Give the --encoding, or save it as UTF-8."
         ) from None
     text = text.removeprefix(b"\xef\xbb\xbf")
-    # Old Macs end lines with a carriage return alone, and Python on Windows may write two before a line feed.
-    start = text[:_BYTES_TO_JUDGE]
-    if start.rstrip(b"\r").count(b"\r") > start.count(b"\r\n"):
+    if has_lone_returns(text[:_BYTES_TO_JUDGE]):
         text = re.sub(rb"\r++\n|\r", b"\n", text)
     return text, encoding or "utf-8"
 
@@ -86,11 +90,11 @@ def sheets_of(workbook: bytes, wanted: str | None) -> dict[str, bytes]:
     from python_calamine import CalamineError, CalamineWorkbook  # Few runs need it.
 
     try:
-        book, sheets = CalamineWorkbook.from_filelike(io.BytesIO(workbook), load_merged_cells=False), {}
+        book, sheets = CalamineWorkbook.from_filelike(io.BytesIO(workbook)), {}
         if wanted and wanted not in book.sheet_names:
             raise InputError(f"there is no sheet {quoted(wanted)}. {suggestion(wanted, book.sheet_names)}")
         for name in [wanted] if wanted else book.sheet_names:
-            if rows := book.get_sheet_by_name(name).to_python(skip_empty_area=False):
+            if rows := book.get_sheet_by_name(name, load_merged_cells=False).to_python(skip_empty_area=False):
                 csv.writer(text := io.StringIO(), lineterminator="\n").writerows(map(_text_of, row) for row in rows)
                 sheets[name] = text.getvalue().encode()
     except CalamineError as error:
@@ -122,15 +126,6 @@ def _unpacked(path: Path) -> Iterator[tuple[io.BufferedReader, tuple[str, ...]]]
 def _standard_input() -> bytes:
     """It can be read only once, and a command may look at its input twice."""
     return sys.stdin.buffer.read()
-
-
-def _is_utf8(text: bytes) -> bool:
-    offsets = pa.array([0, len(text)], pa.int64()).buffers()[1]
-    try:
-        pa.Array.from_buffers(pa.large_string(), 1, [None, offsets, pa.py_buffer(text)]).validate(full=True)
-    except pa.ArrowInvalid:
-        return False
-    return True
 
 
 def _encoding_of(text: bytes) -> str:

@@ -1,5 +1,6 @@
 """Text with every digit made 0. A column has few such shapes, so Python can afford to study each of them."""
 
+from collections.abc import Callable
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -9,6 +10,9 @@ from numpy.typing import NDArray
 
 from forewarn.arrays import Ints
 from forewarn.errors import InputError
+from forewarn.threads import on_all_cores
+
+_ROWS_FOR_THREADS = 200_000
 
 Column: TypeAlias = "pa.Array | pa.ChunkedArray"
 
@@ -57,6 +61,13 @@ def decoded(column: Column) -> Column:
     if pa.types.is_dictionary(column.type):
         column = column.cast(column.type.value_type)
     return column.cast(pa.string()) if pa.types.is_string_view(column.type) else column
+
+
+def for_each_chunk(work: Callable[[Column], pa.Array], column: Column) -> Column:
+    """On all cores, if the column is large."""
+    if isinstance(column, pa.ChunkedArray) and len(column) > _ROWS_FOR_THREADS and column.num_chunks > 1:
+        return pa.chunked_array(list(on_all_cores(work, column.chunks)))
+    return work(column)
 
 
 def in_one_piece(column: Column) -> pa.Array:

@@ -14,7 +14,7 @@ from forewarn.observations import zones
 from forewarn.observations.date_order import AmbiguousDates, settle_order, way_out
 from forewarn.observations.epochs import EARLIEST, LATEST, from_epoch, from_number_text, one_by_one
 from forewarn.observations.numbers import filled
-from forewarn.observations.shapes import Column, as_text, bytes_of, in_one_piece, is_text, sample_of
+from forewarn.observations.shapes import Column, as_text, bytes_of, for_each_chunk, in_one_piece, is_text, sample_of
 from forewarn.observations.spellings import expression_for
 from forewarn.observations.written_times import NO_DAY, ORDERS, Written, read_written
 
@@ -235,11 +235,11 @@ def _cast(column: Column, rules: TimeRules, compact_widths: tuple[int, ...]) -> 
     if not pa.types.is_temporal(column.type) and (rules.format or 8 in compact_widths):
         raise pa.ArrowInvalid("the digits are to be read one by one")
     if is_text(column):
-        kind = _type_of_text(column)
+        kind = type_of_text(column)
         chunks = column.chunks if isinstance(column, pa.ChunkedArray) else [column]
         if kind == pa.int64() and any(bytes_of(chunk)[1].max(initial=0) > ord("9") for chunk in chunks):
             raise pa.ArrowInvalid("Arrow would read 0x10 as a number")
-        column = column.cast(kind)
+        column = for_each_chunk(lambda chunk: chunk.cast(kind), column)
     if pa.types.is_integer(column.type) or pa.types.is_floating(column.type):
         return from_epoch(column.to_numpy(zero_copy_only=False), rules.unit), rules.unit == "excel"
     if pa.types.is_date(column.type):
@@ -249,13 +249,14 @@ def _cast(column: Column, rules: TimeRules, compact_widths: tuple[int, ...]) -> 
     if column.type.unit != "ns":
         # Unlike NumPy, Arrow notices an overflow.
         column = column.cast(pa.timestamp("us", column.type.tz))
-    times = column.to_numpy(zero_copy_only=False).astype("datetime64[us]").view(np.int64)
+    times = column.to_numpy(zero_copy_only=False).astype("datetime64[us]", copy=bool(column.null_count)).view(np.int64)
+    times = np.require(times, requirements="W")
     if column.null_count:
         times[column.is_null().to_numpy(zero_copy_only=False)] = NEVER
     return times, column.type.tz is None
 
 
-def _type_of_text(column: Column) -> pa.DataType:
+def type_of_text(column: Column) -> pa.DataType:
     """The type that a sample fits. A failing cast of the whole column would cost more than a good one."""
     sample = sample_of(column, _ROWS_TO_JUDGE)
     for candidate in (pa.int64(), pa.float64(), *(pa.timestamp(u, z) for u in ("us", "ns") for z in ("UTC", None))):

@@ -45,17 +45,17 @@ def table_of_file(path: Path, given: Fields) -> Table:
         if content.overlong:
             raise InputError(f"line {content.overlong[0]}: {TOO_LARGE.message}")
         if content.kind == "parquet":
-            stored = read_parquet(content.data)
+            stored = read_parquet(content.data[:])
             flat = {name: stored[name] for name in stored.column_names if not pa.types.is_nested(stored[name].type)}
             table = Table(
                 {name: column.combine_chunks() for name, column in flat.items()}, ["Parquet"], {}, len(stored)
             )
         elif content.kind == "sheets":
-            table = _table_of_sheets(sheets_of(content.data, given.sheet), given)
+            table = _table_of_sheets(sheets_of(content.data[:], given.sheet), given)
         elif content.kind == "array":
-            table = table_of_records(array_items(content.data))
+            table = table_of_records(array_items(content.data[:]))
         else:
-            table = _table_of_text(*as_utf8(content.data, given.encoding), given)
+            table = _table_of_text(*as_utf8(content.data[:], given.encoding), given)
     return table._replace(form=[*content.form, *table.form])
 
 

@@ -99,7 +99,9 @@ def _unit_of(names: tuple[str, ...], columns: Mapping[str, pa.Array]) -> str | N
         return None
     for rules in (TimeRules(dates="day-first"), TimeRules(dates="month-first"), *[TimeRules(unit="excel")] * is_number):
         times, faults = parse_times(sample, rules)
-        is_plausible = not is_number or _PLAUSIBLE[0] < np.median(times) < _PLAUSIBLE[1]
+        is_plausible = not is_number or all(
+            _PLAUSIBLE[0] < each < _PLAUSIBLE[1] for each in np.quantile(times, [0.05, 0.95])
+        )
         if 10 * len(faults) <= len(sample) and is_plausible:
             return rules.unit or ""
     return None
