@@ -71,10 +71,10 @@ class Checkpoints:
         async with self._saved:
             await self._saved.wait_for(lambda: self._saved_as_of >= asked)
 
-    async def save(self, may_fail: bool) -> None:
+    async def save(self) -> None:
         """While the loop is not running."""
         await self.finish()
-        await (self._save_or_report if may_fail else self._save)(*await self._capture())
+        await self._save(*await self._capture())
 
     async def finish(self) -> None:
         if self._saving:

@@ -1,6 +1,7 @@
 """One shard at work: poll, process, send, and now and then take a checkpoint."""
 
 import asyncio
+import contextlib
 import logging
 import time
 from collections import Counter
@@ -104,9 +105,16 @@ class Runner:
         return None
 
     async def start(self) -> None:
+        _log.info("restored", extra={"entities": len(self.shard.engine.entities.names)})
         await self.steward.catch_up()
-        # Without a first snapshot, a restart could not tell this run's alert lines from older ones.
-        await self.checkpoints.save(may_fail=not self._is_new)
+        if self._is_new:
+            # Without a first snapshot, a restart could not tell this run's alert lines from older ones.
+            await self.checkpoints.save()
+            return
+        # On a full disk, warnings still go out, and the next checkpoint reports it.
+        with contextlib.suppress(OSError):
+            await asyncio.to_thread(self.snapshots.adopt, self.lease)
+        self.checkpoints.hurry()
 
     async def run(self, stop: asyncio.Event) -> None:
         """Run until `stop` is set or the source ends. After any error the last snapshot stands."""
@@ -122,7 +130,7 @@ class Runner:
             # The snapshot keeps what is left, and nobody reads the shard until it is written.
             deadline = time.monotonic() + _SECONDS_TO_DRAIN
             await self.dispatch.drain(lambda: not (sending.done() or (stop.is_set() and time.monotonic() > deadline)))
-            await self.checkpoints.save(may_fail=False)
+            await self.checkpoints.save()
             if self.caretaker:
                 await self.caretaker.tidy()
         finally:

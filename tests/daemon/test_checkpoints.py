@@ -120,6 +120,10 @@ def test_a_stale_owner_cannot_replace_the_snapshot(storage):
     stale.save({"by": "stale"}, old)
     current, new = owner()
     assert current.load() == {"by": "stale"}
+    current.adopt(new)
+    with pytest.raises(Fenced):
+        stale.save({"by": "stale", "and": "too late"}, old)
+    assert Snapshots(storage, 0).load() == {"by": "stale"}
     for turn in range(3):
         current.save({"by": "current", "turn": turn}, new)
     with pytest.raises(Fenced):

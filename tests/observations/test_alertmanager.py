@@ -6,7 +6,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.fuzz_alertmanager import SEEDS, fuzz_alertmanager
 from forewarn import InputError
 from forewarn.durations import DAY, SECOND
 from forewarn.observations.alertmanager import flatten
@@ -108,8 +107,3 @@ def test_no_label_is_lost_or_hides_the_time_and_event(labels, start, length):
             "labels",
             "annotations",
         }
-
-
-@given(seed=st.sampled_from(SEEDS), at=st.integers(0, 400), cut=st.integers(0, 9), splinter=st.binary(max_size=4))
-def test_a_damaged_body_is_read_or_refused(seed, at, cut, splinter):
-    fuzz_alertmanager(seed[:at] + splinter + seed[at + cut :])

@@ -1,11 +1,8 @@
-import random
-
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.fuzz_columns import SEEDS, fuzz_messages, mutated
 from forewarn.errors import InputError
 from forewarn.observations.messages import Rule, check_pattern, extract, name_of, read_messages
 
@@ -115,9 +112,3 @@ def test_groups_are_found_outside_classes_and_escapes():
 
 def test_an_expression_cannot_hang():
     assert extract(pa.array(["a" * 10_000 + "!"]), "^(a+)+$")["1"].to_pylist() == [None]
-
-
-def test_mutated_messages_cause_no_crash():
-    choose = random.Random(0)
-    for _ in range(200):
-        fuzz_messages(mutated(SEEDS["messages"], choose))

@@ -1,12 +1,10 @@
 import math
-import random
 
 import pyarrow as pa
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from benchmarks.fuzz_columns import SEEDS, fuzz_numbers, mutated
 from forewarn.errors import InputError
 from forewarn.observations.numbers import filled, holds_numbers, parse_flags, parse_readings
 
@@ -107,9 +105,3 @@ def test_a_formatted_number_is_read_back_whatever_is_beside_it(numbers, marks, p
 def test_filling_twice_changes_nothing(cells):
     once = filled(pa.array(cells))
     assert filled(once) == once
-
-
-def test_mutated_numbers_cause_no_crash():
-    choose = random.Random(0)
-    for _ in range(200):
-        fuzz_numbers(mutated(SEEDS["numbers"], choose))

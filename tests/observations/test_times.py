@@ -1,4 +1,3 @@
-import random
 from datetime import UTC, date, datetime, time, timedelta
 from zoneinfo import ZoneInfo
 
@@ -8,7 +7,6 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from benchmarks.fuzz_columns import SEEDS, fuzz_times, mutated
 from forewarn.errors import InputError
 from forewarn.observations.times import (
     AmbiguousDates,
@@ -247,9 +245,3 @@ def test_a_formatted_time_is_read_back(moments, pattern, zone, is_given):
 def test_in_a_stream_a_row_does_not_depend_on_its_neighbours(moment, pattern, others):
     cells, rules = [f"{moment:{pattern}}", *others], {"timezone": PARIS, "dates": "day-first", "is_whole": False}
     assert read(cells, **rules) == [read([cell], **rules)[0] for cell in cells]
-
-
-def test_mutated_times_cause_no_crash():
-    choose = random.Random(0)
-    for _ in range(100):
-        fuzz_times(mutated(SEEDS["times"], choose))

@@ -11,6 +11,9 @@ from forewarnd.store.storage import Storage
 # Format 1 had one snapshot, at the top of the state folder.
 SOLE_SNAPSHOT = "snapshot.zip"
 
+# It sorts before its owner's first snapshot.
+_BASE = "-0.base"
+
 _log = logging.getLogger(__name__)
 
 
@@ -28,7 +31,12 @@ class Snapshots:
     def load(self) -> State | None:
         """None if there is none yet."""
         causes = []
+        latest_allowed = None
         for folder, name in self._listed():
+            if name.endswith(_BASE):
+                latest_allowed = folder.read(name).decode() if latest_allowed is None else latest_allowed
+            if name.endswith(_BASE) or (latest_allowed is not None and latest_allowed < name != SOLE_SNAPSHOT):
+                continue
             try:
                 state = read_archive(folder.read(name))
             except Damaged as error:
@@ -48,6 +56,11 @@ class Snapshots:
             )
         return None
 
+    def adopt(self, lease: Lease) -> None:
+        """Note which one was loaded, so that no later owner takes one that a stale owner writes after it."""
+        if self._sound:
+            self._folder.write(f"{lease.epoch}{_BASE}", self._sound[1].encode() * (self._sound[1] != SOLE_SNAPSHOT))
+
     def save(self, state: State, lease: Lease) -> None:
         """Once this returns, every later owner starts from this snapshot or a later one."""
         self._written += 1
@@ -65,7 +78,11 @@ class Snapshots:
 
     def _listed(self) -> list[tuple[Storage, str]]:
         """Latest first."""
-        listed = [(self._folder, name) for name in sorted(self._folder.sizes(), reverse=True) if name.endswith(".zip")]
+        listed = [
+            (self._folder, name)
+            for name in sorted(self._folder.sizes(), reverse=True)
+            if name.endswith((".zip", _BASE))
+        ]
         if not self._shard and self._written <= 2 and self._state.stamp(SOLE_SNAPSHOT):
             listed.append((self._state, SOLE_SNAPSHOT))
         return listed

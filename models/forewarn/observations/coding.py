@@ -28,8 +28,8 @@ class Coded(NamedTuple):
             column = for_each_chunk(pc.dictionary_encode, column if is_plain else column.cast(pa.string()))
         if isinstance(column, pa.ChunkedArray):
             column = column.combine_chunks()
-        indices = column.indices.cast(pa.int64())
-        codes = (indices.fill_null(MISSING) if indices.null_count else indices).to_numpy()
+        indices = column.indices.cast(pa.int64()).fill_null(MISSING) if column.null_count else column.indices
+        codes = indices.to_numpy().astype(np.int64)
         texts = column.dictionary.cast(pa.string()).to_pylist()
         return cls(codes, texts) if all(texts) else cls(codes, texts).renamed(lambda text: text)
 

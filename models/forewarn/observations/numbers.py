@@ -218,7 +218,7 @@ class _Reading:
             # A narrow float holds only the nearest value that it can.
             is_narrow = pa.types.is_float32(self._column.type) and abs(number) < 1e38
             is_kept &= values != (float(np.float32(number)) if is_narrow else number)
-        return values if is_kept.all() else np.where(is_kept, values, math.nan), faults
+        return np.where(is_kept, values, math.nan), faults
 
     @cached_property
     def _cells(self) -> _Cells:

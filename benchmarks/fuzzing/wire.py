@@ -1,13 +1,6 @@
-"""Mutated samples through each reader of a stream format: python -m benchmarks.fuzz_wire [--seconds 60].
+"""The stream formats, in which a record must not affect its neighbours."""
 
-A `fuzz_` function takes any bytes, and raises only if a reader crashes or lets a record affect its neighbours.
-"""
-
-import argparse
 import json
-import random
-import resource
-import time
 from collections.abc import Callable, Collection, Sequence
 from decimal import Decimal
 from io import BytesIO
@@ -32,8 +25,6 @@ _AVRO_TYPES = {
 }
 _AVRO = {"type": "record", "name": "Sample", "fields": [{"name": n, "type": t} for n, t in _AVRO_TYPES.items()]}
 _SCHEMAS = {1: parse_schema(json.dumps(_AVRO)), 2: parse_schema("{}", "JSON")}
-_PIECES = [bytes([byte]) for byte in b'\\", =\n\r#{}[]:-.eiut0\0\xff\x80\x01']
-_PIECES += [b"null", b"true", b"[]", b"{}", b'""', b"1e999", b"9" * 400, b"\\ud800", b"\xfe" * 9 + b"\x01", b"[" * 3000]
 
 
 def _avro_sample() -> bytes:
@@ -103,46 +94,3 @@ def fuzz_avro(data: bytes) -> None:
 
 def fuzz_avro_schema(data: bytes) -> None:
     avro_to_json(SEEDS["avro"], {1: parse_schema(data.decode(errors="replace"))})
-
-
-def mutated(samples: Sequence[bytes], chance: random.Random) -> bytes:
-    data = chance.choice(samples)
-    for _ in range(chance.choice((1, 1, 1, 2, 4))):
-        start, other = chance.randint(0, len(data)), chance.choice(samples)
-        end = start + chance.choice((0, 1, 1, 3, 12))
-        # A whole JSON value is sometimes swapped, or few mutants would get past the parser.
-        if chance.random() < 0.3 and (colon := data.find(b'":', start)) > 0:
-            start = end = colon + 2
-            value = chance.choice((b"null", b"[[]]", b"{}", b'"x"', b"-1.5", b"true", b"9" * 400, b'{"Value":[]}'))
-            piece = value + b',"spare":'
-        else:
-            borrowed = other[chance.randrange(len(other)) :][: chance.randint(1, 40)]
-            piece = chance.choice((b"", chance.randbytes(1), chance.choice(_PIECES), borrowed, data[start:end] * 500))
-        data = data[:start] + piece + data[end:]
-    return data
-
-
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("formats", nargs="*", default=list(SEEDS))
-    parser.add_argument("--seconds", type=float, default=60)
-    parser.add_argument("--seed", type=int, default=random.randrange(1 << 30))
-    arguments = parser.parse_args()
-    print(f"seed {arguments.seed}")
-    for name in arguments.formats:
-        chance, count, slowest = random.Random(arguments.seed), 0, 0.0
-        deadline = time.monotonic() + arguments.seconds
-        while time.monotonic() < deadline:
-            data, start = mutated(SEEDS[name], chance), time.process_time()
-            try:
-                globals()[f"fuzz_{name}"](data)
-            except Exception as error:
-                error.add_note(f"input: {data!r}")
-                raise
-            count, slowest = count + 1, max(slowest, time.process_time() - start)
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss >> 10
-        print(f"{name}: {count:,} inputs, the slowest {slowest:.2f} s, peak memory {peak} MiB")
-
-
-if __name__ == "__main__":
-    main()

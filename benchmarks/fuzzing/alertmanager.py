@@ -1,9 +1,6 @@
-"""Feed damaged webhook bodies to `flatten`: python -m benchmarks.fuzz_alertmanager [SECONDS]"""
+"""The body of Alertmanager's webhook."""
 
 import json
-import random
-import sys
-import time
 
 from forewarn.errors import InputError
 from forewarn.observations.alertmanager import flatten
@@ -18,11 +15,11 @@ _FIRING = {
 }
 _RESOLVED = _FIRING | {"status": "resolved", "endsAt": "2026-01-01T09:05:00Z"}
 _OWN = _FIRING | {"annotations": {"generator": "forewarn"}}
-SEEDS = [
+_BODIES = [
     json.dumps({"version": "4", "groupKey": "{}:{}", "truncatedAlerts": 2, "alerts": alerts}).encode()
     for alerts in ([_FIRING], [_RESOLVED], [_OWN, _RESOLVED, _FIRING], [])
 ]
-_SPLINTERS = [b"", b"null", b"[" * 5000, b"\\ud800", b"\xff", b'"', b"9999", b"0001", b"0", b"9", b"-", b"{}", b"1e999"]
+SEEDS = {"alertmanager": _BODIES}
 
 
 def fuzz_alertmanager(data: bytes) -> None:
@@ -36,19 +33,3 @@ def fuzz_alertmanager(data: bytes) -> None:
         assert b"\n" not in notice.record
         assert record["event"].startswith(record["labels"]["alertname"])
         assert notice.key.endswith(record["status"])
-
-
-def main(seconds: float) -> None:
-    chance, deadline, count = random.Random(0), time.monotonic() + seconds, 0
-    while time.monotonic() < deadline:
-        data = bytearray(chance.choice(SEEDS))
-        for _ in range(chance.randint(1, 3)):
-            at, splinter = chance.randrange(len(data) + 1), chance.choice([*_SPLINTERS, chance.randbytes(1)])
-            data[at : at + chance.choice([0, 1, len(splinter), 20])] = splinter
-        fuzz_alertmanager(bytes(data))
-        count += 1
-    print(f"{count:,} bodies, no crash")
-
-
-if __name__ == "__main__":
-    main(float(sys.argv[1]) if sys.argv[1:] else 60)

@@ -1,12 +1,6 @@
-"""Fuzz the readers of times, numbers and messages: python -m benchmarks.fuzz_columns [SECONDS]
-
-Each target takes any bytes: the first chooses the options, and the lines after it are a column.
-"""
+"""Times, numbers and messages. The lines of the input are a column."""
 
 import random
-import sys
-import time
-from collections.abc import Callable
 from contextlib import suppress
 
 import numpy as np
@@ -80,40 +74,4 @@ def fuzz_messages(data: bytes) -> None:
 
 
 def _options_and_lines(data: bytes) -> tuple[random.Random, list[str]]:
-    return random.Random(data[:1]), data[1:].decode(errors="replace").split("\n")
-
-
-def mutated(seeds: list[bytes], choose: random.Random) -> bytes:
-    if choose.random() < 0.05:
-        return choose.randbytes(choose.randrange(60))
-    lines = choose.choice(seeds).split(b"\n")
-    data = bytearray(b"\n".join(lines if choose.random() < 0.5 else choose.choices(lines, k=choose.randint(1, 8))))
-    for _ in range(choose.randrange(6)):
-        place, other = choose.randrange(len(data) + 1), choose.choice(seeds)
-        start = choose.randrange(len(other))
-        pieces = [b"", choose.randbytes(1), other[start : start + choose.randrange(9)], b"9" * choose.randrange(25)]
-        pieces += [
-            str(choose.randrange(10)).encode(),
-            choose.choice("\u00a0\u2009\x1c−–\u017fİ\u212a٣²\u2019 +").encode(),
-        ]
-        data[place : place + choose.randrange(3)] = choose.choice(pieces)
-    return choose.randbytes(1) + data
-
-
-def main(seconds: float) -> None:
-    targets: dict[str, Callable[[bytes], None]] = {"times": fuzz_times, "numbers": fuzz_numbers}
-    for name, target in (targets | {"messages": fuzz_messages}).items():
-        choose, end, count, slowest = random.Random(), time.monotonic() + seconds, 0, 0.0
-        while (start := time.monotonic()) < end:
-            data = mutated(SEEDS[name], choose)
-            try:
-                target(data)
-            except Exception as error:
-                error.add_note(f"fuzz_{name}({data!r})")
-                raise
-            count, slowest = count + 1, max(slowest, time.monotonic() - start)
-        print(f"{name}: {count:,} inputs, the slowest in {slowest:.2f} s")
-
-
-if __name__ == "__main__":
-    main(float(sys.argv[1]) if len(sys.argv) > 1 else 20)
+    return random.Random(data), data.decode(errors="replace").split("\n")
