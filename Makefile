@@ -34,6 +34,8 @@ bench: $(READY)
 	$(BIN)/python -m benchmarks.structure
 	$(BIN)/python -m benchmarks.endurance
 	$(BIN)/python -m benchmarks.failures
+	$(BIN)/python -m benchmarks.reading
+	$(BIN)/python -m benchmarks.wire_formats
 
 $(READY): pyproject.toml
 	$(PYTHON) -m venv .venv

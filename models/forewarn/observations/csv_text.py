@@ -17,7 +17,7 @@ from forewarn.limits import MAX_RECORD_BYTES
 from forewarn.observations.batch import NO_EVENT
 from forewarn.observations.cells import TOO_LARGE, Cells, Rejection, merged
 from forewarn.observations.decoded import Decoded
-from forewarn.observations.large_text import Text
+from forewarn.observations.large_text import Text, is_utf8
 from forewarn.observations.layout import Layout
 from forewarn.observations.mapping import NOTHING, Beside, decode_cells
 from forewarn.observations.numbers import holds_numbers
@@ -97,8 +97,9 @@ def decode_csv(text: Text, header: Header, layout: Layout, beside: Beside = NOTH
 def decode_csv_lines(lines: Sequence[bytes], header: Header, layout: Layout, beside: Beside = NOTHING) -> Decoded:
     """Read lines that are one row each, as from a followed file, where an open quote must not swallow later lines."""
     layout, places = layout.under(header.names)
-    is_small = max(map(len, lines), default=0) <= MAX_RECORD_BYTES
-    cells = _read_together(b"\n".join(lines), 0, 0, header, places, _columns_of_names(layout)) if is_small else None
+    text = b"\n".join(lines)
+    is_plain = max(map(len, lines), default=0) <= MAX_RECORD_BYTES and is_utf8(text)
+    cells = _read_together(text, 0, 0, header, places, _columns_of_names(layout)) if is_plain else None
     if cells is None:
         rows = ((place, row) for place, line in enumerate(lines) for row in _rows_of_line(line, header.separator))
         cells = _read_rows(rows, header, places)

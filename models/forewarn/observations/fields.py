@@ -22,6 +22,10 @@ def _one_or_more(given: object) -> object:
     return [str(each) for each in given] if isinstance(given, list | tuple) else [str(given)]
 
 
+def _may_be_off(given: object) -> object:
+    return None if given in (False, "false") else given
+
+
 def _check_encoding(name: str) -> str:
     try:
         "".encode(codecs.lookup(name).name)
@@ -73,7 +77,7 @@ class Fields(Section):
     message: Name | None = None
     rules: tuple[Rule, ...] = ()
     groups: dict[Name, Condition] = {}
-    state: AlarmState | None = None
+    state: Annotated[AlarmState | None, BeforeValidator(_may_be_off)] = None
     end: Names = Field(default=(), max_length=2)
     chatter: Duration | None = None
 
@@ -114,10 +118,10 @@ class Fields(Section):
         return next(map(self.changed, fitting), None)
 
     def changed(self, other: "Fields") -> "Fields":
-        """With all that the other sets. There, an event replaces a message, and the reverse."""
+        """With all that the other sets. An event replaces a message and an end a state, and the reverse."""
         changes = {key: getattr(other, key) for key in other.model_fields_set}
-        if changes.keys() & {"event", "message"}:
-            changes = {"event": None, "message": None} | changes
+        for rivals in ({"event": None, "message": None}, {"state": None, "end": ()}):
+            changes = rivals | changes if changes.keys() & rivals.keys() else changes
         return self.model_copy(update={"exceptions": {}} | changes)
 
     def overridden(self, other: "Fields") -> "Fields":

@@ -171,9 +171,8 @@ class _Guesser:
         if len(self._coded[name].texts) > 4:
             return False
         flags, faults = parse_flags(self._columns[name], self._given.missing)
-        is_binary = name not in self._numeric or {
-            float(text.replace(",", ".")) for text in self._coded[name].texts if text[-1].isdigit()
-        } <= {0, 1}
+        values, _ = parse_readings({name: self._columns[name]}, self._given.decimal, self._given.missing)[name]
+        is_binary = name not in self._numeric or np.array_equal(values, flags, equal_nan=True)
         # In a few rows, a sensor may happen to show only 0 and 1.
         is_meant = (
             name not in self._numeric
