@@ -10,14 +10,11 @@ import fastavro
 import numpy as np
 
 from benchmarks.sections import run_sections
-from forewarn.observations.json_records import decode_json
+from forewarn.observations.fields import Fields
 from forewarn.observations.layout import Layout
+from forewarn.observations.streams import decode_records
 from forewarn.observations.times import format_time
-from forewarn.observations.wire.avro import avro_to_json
 from forewarn.observations.wire.avro_schemas import parse_schema
-from forewarn.observations.wire.influx import read_influx
-from forewarn.observations.wire.opcua import read_opcua
-from forewarn.observations.wire.telegraf import read_telegraf
 
 HOSTS, ROUNDS, REPEATS = 100, 10, 7
 # Of each measurement: the tags of a host's series, the fractional fields, and the whole ones.
@@ -117,19 +114,20 @@ def cpu_seconds(read: Callable[[Sequence[bytes]], object], records: list[bytes],
 
 def compare(plugins: Collection[str], poll: int, seed: int) -> None:
     metrics = metrics_of(plugins, seed)
-    layout = Layout(readings=tuple(dict.fromkeys(key for metric in metrics for key in metric.fields)))
     schemas = {place: parse_schema(json.dumps(avro_schema(name))) for place, name in enumerate(PLUGINS)}
 
-    def read_avro(records: Sequence[bytes]) -> object:
-        return decode_json(list(filter(None, avro_to_json(records, schemas)[0])), layout)
+    def reader(form: str) -> Callable[[Sequence[bytes]], object]:
+        """From bytes to observations, with every reading, as a daemon does by default."""
+        layout = Layout(Fields.parse({"format": form}), finds_readings=True, forgives=True, is_whole=False)
+        return lambda records: decode_records(records, layout, schemas=schemas)
 
     formats = {
-        "plain JSON": (lambda metric: compact(as_flat(metric)), lambda records: decode_json(records, layout)),
-        "Influx": (as_influx, lambda records: read_influx(records, (), ())),
-        "Telegraf JSON": (lambda metric: compact(metric._asdict()), lambda records: read_telegraf(records, (), ())),
-        "OPC UA, bare": (lambda metric: as_opcua(metric, False), lambda records: read_opcua(records, (), ())),
-        "OPC UA, wrapped": (lambda metric: as_opcua(metric, True), lambda records: read_opcua(records, (), ())),
-        "Avro, then JSON": (as_avro, read_avro),
+        "plain JSON": (lambda metric: compact(as_flat(metric)), reader("json")),
+        "Influx": (as_influx, reader("influx")),
+        "Telegraf JSON": (lambda metric: compact(metric._asdict()), reader("telegraf")),
+        "OPC UA, bare": (lambda metric: as_opcua(metric, False), reader("opcua")),
+        "OPC UA, wrapped": (lambda metric: as_opcua(metric, True), reader("opcua")),
+        "Avro": (as_avro, reader("avro")),
     }
     clean = {name: list(map(write, metrics)) for name, (write, _) in formats.items()}
     spoilt = {

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from forewarn.arrays import Floats
+from forewarn.arrays import Floats, Ints
 from forewarn.errors import InputError
 from forewarn.limits import MAX_LONG_CELLS
 from forewarn.observations.batch import NO_EVENT
@@ -24,11 +24,11 @@ def widened(rows: Decoded, tags: Coded, values: Floats, layout: Layout) -> Decod
     has_value = (tags.codes != MISSING) & ~np.isnan(values)
     is_own = (batch.event != NO_EVENT) | np.logical_or.reduce([~np.isnan(each) for each in batch.readings.values()])
     shared = np.flatnonzero(has_value & ~is_own)
-    shared = shared[np.lexsort((tags.codes[shared], batch.entity[shared], batch.time[shared]))]
-    starts_instant = (np.diff(batch.time[shared], prepend=-1) != 0) | (np.diff(batch.entity[shared], prepend=-1) != 0)
-    starts_instant[:1] = True
-    starts_tag, count = starts_instant | (np.diff(tags.codes[shared], prepend=-1) != 0), np.arange(len(shared))
-    repeat, instant = count - np.maximum.accumulate(count * starts_tag), np.cumsum(starts_instant) - 1
+    instant = _instants(batch.time[shared], batch.entity[shared])
+    order = np.argsort(key := instant * len(tags.texts) + tags.codes[shared], kind="stable")
+    shared, instant, count = shared[order], instant[order], np.arange(len(shared))
+    starts_instant, starts_tag = np.diff(instant, prepend=-1) != 0, np.diff(key[order], prepend=-1) != 0
+    repeat = count - np.maximum.accumulate(count * starts_tag)
     # The first of the rows that share an observation stands for them.
     head = np.arange(len(batch))
     if len(shared):
@@ -56,6 +56,15 @@ def widened(rows: Decoded, tags: Coded, values: Floats, layout: Layout) -> Decod
         places[is_kept],
         rejections,
     )
+
+
+def _instants(time: Ints, entity: Ints) -> Ints:
+    """A number from 0 for each time and entity. Rows come in runs that share them, so only the runs are sorted."""
+    starts = np.flatnonzero((np.diff(time, prepend=0) != 0) | (np.diff(entity, prepend=-1) != 0))
+    order, numbers = np.lexsort((entity[starts], time[starts])), np.empty(len(starts), np.int64)
+    is_new = (np.diff(time[starts[order]], prepend=0) != 0) | (np.diff(entity[starts[order]], prepend=-1) != 0)
+    numbers[order] = np.cumsum(is_new) - 1
+    return np.repeat(numbers, np.diff(starts, append=len(time)))
 
 
 def _commonest(tags: Coded, count: int, layout: Layout) -> Coded:
