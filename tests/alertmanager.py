@@ -3,6 +3,7 @@
 import json
 import shutil
 import threading
+from collections.abc import Mapping
 from email.message import Message
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
@@ -25,10 +26,14 @@ class Alertmanager(Server):
     """Passes each alert, and its end, to `receiver_url`. With `secure` it serves TLS and demands USER and PASSWORD.
 
     Alertmanager holds alerts in memory only, so a restart forgets them. It remembers what it has passed on.
+    An alert whose label `team` is among `teams` goes to that address instead.
     """
 
-    def __init__(self, folder: Path, receiver_url: str, secure: Certificates | None = None) -> None:
+    def __init__(
+        self, folder: Path, receiver_url: str, secure: Certificates | None = None, teams: Mapping[str, str] = {}
+    ) -> None:
         super().__init__(folder)
+        self._teams = teams
         self._receiver_url, self._secure = receiver_url, secure
         self._address = f"{HOST}:{free_port()}"
         self.url = f"{'https' if secure else 'http'}://{self._address}"
@@ -41,10 +46,14 @@ class Alertmanager(Server):
         return fetch_as_user(self.url + path, self._secure)
 
     def _prepare(self) -> None:
-        settings = {
+        settings: dict[str, Any] = {
             "route": {"receiver": "webhook", "group_by": ["..."], "group_wait": "0s", "group_interval": "1s"},
             "receivers": [{"name": "webhook", "webhook_configs": [{"url": self._receiver_url, "send_resolved": True}]}],
         }
+        settings["route"]["routes"] = [{"matchers": [f'team="{team}"'], "receiver": team} for team in self._teams]
+        settings["receivers"] += [
+            {"name": team, "webhook_configs": [{"url": url}]} for team, url in self._teams.items()
+        ]
         (self._folder / "alertmanager.yml").write_text(yaml.safe_dump(settings))
         if self._secure:
             (self._folder / "web.yml").write_text(secure_web_settings(self._secure))

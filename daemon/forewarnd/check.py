@@ -16,6 +16,7 @@ from forewarnd.config import Alertmanager, Config, FileInput, Webhook
 from forewarnd.connections import Cluster, split_address
 from forewarnd.membership import check_enough
 from forewarnd.models import Models
+from forewarnd.outbox.routing import Tables
 from forewarnd.sinks.alertmanager import api_of
 from forewarnd.sinks.base import OUTAGES
 from forewarnd.sinks.http import Client, host_of
@@ -37,6 +38,7 @@ async def check(config: Config) -> AsyncIterator[Finding]:
     model = config.load_model()
     layout = config.layout(model, model)
     config.try_secrets()
+    Tables(config)
     if (state := _check_state(config)).ok:
         _, _, model, layout = Models.load(config)
     yield Finding("model", True, f"{len(model.patterns)} patterns, {len(model.all_targets)} targets")

@@ -8,6 +8,7 @@ from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PlainVali
 
 from forewarn.durations import DAY, HOUR, MINUTE, SECOND, format_duration
 from forewarn.errors import InputError, listed, quoted
+from forewarn.lookup import read_lookup
 from forewarn.observations.fields import Fields
 from forewarn.observations.habits import Habits
 from forewarn.observations.layout import FILE, Layout, is_beside
@@ -51,7 +52,7 @@ def _url_or_secret(given: object, info: ValidationInfo) -> str | Secret:
     return check_url(given) if isinstance(given, str) else Secret.model_validate(given, context=info.context)
 
 
-def _classic_names(labels: dict[str, str]) -> dict[str, str]:
+def classic_names(labels: dict[str, str]) -> dict[str, str]:
     """Alertmanager may refuse a name with anything but letters, digits and underscores."""
     renamed: dict[str, str] = {}
     for given, value in labels.items():
@@ -60,6 +61,14 @@ def _classic_names(labels: dict[str, str]) -> dict[str, str]:
             raise InputError(f"the label {quoted(given)} would be sent as {quoted(name)}, which is taken.")
         renamed[name] = value
     return renamed
+
+
+def _titles(given: object, info: ValidationInfo) -> dict[str, str] | Path:
+    if isinstance(given, str | Path):
+        return beside_the_file(Path(given), info)
+    if not isinstance(given, dict) or not all(isinstance(each, str) and each for each in (*given, *given.values())):
+        raise InputError("expected a file with the columns `event` and `title`, or entries such as `E42: Seal leak`.")
+    return given
 
 
 Place = Annotated[Storage, PlainValidator(_storage)]
@@ -125,12 +134,21 @@ class Webhook(Endpoint):
         return self.url if isinstance(self.url, str) else check_url(self.url.reveal())
 
 
-class Outputs(Section):
+Labels = Annotated[dict[Name, Name], AfterValidator(classic_names)]
+
+
+class Extras(Section):
+    labels: Labels = {}
+    annotations: Labels = {}
+
+
+class Outputs(Extras):
     file: LocalPath | None = None
     kafka: KafkaOutput | None = None
     alertmanager: Alertmanager | None = None
     webhook: Webhook | None = None
-    labels: Annotated[dict[Name, Name], AfterValidator(_classic_names)] = {}
+    entities: LocalPath | None = None
+    exceptions: dict[Name, Extras] = Field(default={}, alias="for")
     backlog: ByteSize = Field(default=ByteSize(10**9), ge=10**6)
 
     @property
@@ -168,6 +186,7 @@ class Config(Section):
     shards: int = Field(1, ge=1, le=1024)
     model: LocalPath | None = None
     targets: tuple[Wish, ...] = ()
+    titles: Annotated[dict[str, str] | Path, PlainValidator(_titles)] = {}
     history: History = History()
     remine: Remine = Remine()
     sequences: LiveMining | None = None
@@ -200,6 +219,13 @@ class Config(Section):
         if self.targets or "remine" not in self.model_fields_set:
             return list(self.targets)
         return [Wish.parse(target.to_plain()) for target in model.targets]
+
+    def load_titles(self) -> dict[str, str]:
+        if not isinstance(self.titles, Path):
+            return self.titles
+        return {
+            event: row["title"] for event, row in read_lookup(self.titles, "event", "title").items() if "title" in row
+        }
 
     def remines(self, model: Model) -> bool:
         return bool(self.remine.enabled and self.history.enabled and self.wishes(model))
@@ -292,6 +318,8 @@ class Config(Section):
         for column in (name for each in self.fields.variants() for name in each.named_columns if is_beside(name)):
             if not (source.file if column == FILE else source.kafka):
                 raise InputError(f"`fields` names {quoted(column)}, which this source does not have.")
+        for fields in self.fields.variants():
+            classic_names(dict.fromkeys(fields.labels, ""))
         if self.shards > 1 and not source.kafka:
             raise InputError("`shards` divide Kafka's partitions, and the source is not Kafka.")
         return self

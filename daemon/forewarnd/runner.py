@@ -176,6 +176,7 @@ class Runner:
             self.recorder.add(result.observed)
         if self.caretaker:
             self.caretaker.has_caught_up |= bool(poll.caught_up) and all(poll.caught_up.values())
+        self.dispatch.routing.note(poll.decoded.batch.notes)
         self._set_aside(poll, result)
         self._report_emergences()
         is_waiting = poll.caught_up and self.shard.next_due < FOREVER

@@ -17,6 +17,7 @@ from forewarnd.config import Config, Http
 from forewarnd.connections import split_address
 from forewarnd.daemon import Daemon
 from forewarnd.metrics import registry_of
+from forewarnd.outbox.routing import Tables
 from forewarnd.sinks import Echo
 from forewarnd.store.identity import admitted
 
@@ -34,6 +35,7 @@ async def serve(config: Config, echo: Echo, stop: asyncio.Event | None = None) -
     loop.set_default_executor(ThreadPoolExecutor(_THREADS_A_SHARD * config.shards))
     config.load_model()
     config.try_secrets()
+    Tables(config)
     with admitted(config.state, is_shared=bool(config.source.kafka)):
         if config.alert_file:
             config.alert_file.parent.mkdir(parents=True, exist_ok=True)

@@ -139,10 +139,10 @@ def test_the_alert_file_goes_on_when_standard_output_is_closed(tmp_path):
 
 
 def test_an_end_is_not_told_while_a_later_alert_with_its_labels_fires():
-    pager = Pager({}, 60 * SECOND, b"")
+    pager = Pager(lambda _: ({}, {}), 60 * SECOND, b"")
     for line in LINES[:3]:
         pager.take(pager.decide([line], {line["id"]: FOREVER - 1}, 0, 0))
-    pager = Pager({}, 60 * SECOND, pager.state())
+    pager = Pager(lambda _: ({}, {}), 60 * SECOND, pager.state())
     assert [json.loads(page.text)["time"] for page in filter(None, map(pager.to_tell, pager.ids()))] == [
         LINES[2]["time"]
     ]

@@ -50,7 +50,7 @@ def show(
         print_json([pattern.to_plain() for pattern in model.patterns])
     else:
         print(model.to_yaml(), end="")
-        print(describe_model(model), file=sys.stderr)
+        print(describe_model(model.model_copy(update={"titles": model.titles | _titles_of(path)})), file=sys.stderr)
 
 
 @app.command()
@@ -65,13 +65,13 @@ def diff(
     """The patterns that were added, removed or changed between two versions. 0 stands for nothing learned."""
     from forewarn.patterns.wording import describe_pattern
 
-    versions = _versions_of(path)
+    versions, titles = _versions_of(path), _titles_of(path)
     index = versions.index()
     new = index.find(len(index.versions) or 1).version if new is None else new
     old = next(each for each in [0, *index.promoted][::-1] if each != new or not each) if old is None else old
     before, after = (
-        {pattern.name: describe_pattern(pattern) for pattern in versions.load(number).model.patterns}
-        for number in (old, new)
+        {pattern.name: describe_pattern(pattern, model.titles | titles) for pattern in model.patterns}
+        for model in (versions.load(old).model, versions.load(new).model)
     )
     rows = [
         {"pattern": name, "old": before.get(name), "new": after.get(name)}
@@ -112,6 +112,12 @@ def remine(path: ConfigFile) -> None:
         )
     _versions_of(path).leave_note(REQUEST)
     tell("The daemon will re-mine now, or when it next starts. Its log and `models list` will show the outcome.")
+
+
+def _titles_of(path: Path) -> dict[str, str]:
+    from forewarnd.config import Config
+
+    return Config.load(path).load_titles()
 
 
 def _versions_of(path: Path) -> "Versions":

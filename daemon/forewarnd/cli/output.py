@@ -73,8 +73,8 @@ def describe_model(model: "Model") -> str:
     """A learned model: each pattern as a sentence, then its record."""
     from forewarn.patterns.wording import describe_pattern
 
-    sentences = [f"  - {describe_pattern(pattern)}" for pattern in model.patterns]
-    return "\n".join(map(printable, [*sentences, model.description]))
+    sentences = [f"  - {describe_pattern(pattern, model.titles)}" for pattern in model.patterns]
+    return "\n".join(map(printable, [*sentences, *model.description.split("\n")]))
 
 
 def _cell(value: object) -> str:

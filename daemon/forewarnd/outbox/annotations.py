@@ -1,14 +1,19 @@
 """An alert in words, for the person whom it wakes."""
 
+from collections.abc import Mapping
+
 from forewarn.durations import SECOND, describe_duration
 from forewarn.observations.alertmanager import GENERATOR
 from forewarn.patterns.lines import Line
+from forewarn.titles import titled
 
 
-def annotations_of(line: Line) -> dict[str, str]:
+def annotations_of(line: Line, titles: Mapping[str, str]) -> dict[str, str]:
     """All that may differ between two alerts for the same thing, and so must not be a label."""
-    evidence = ", then ".join(f"{step['event']} at {_moment(step['time'])}" for step in line["evidence"])
-    told = {"summary": _summary(line), "pattern": line["pattern"], "evidence": evidence, "id": line["id"]}
+    evidence = ", then ".join(
+        f"{titled(step['event'], titles)} at {_moment(step['time'])}" for step in line["evidence"]
+    )
+    told = {"summary": _summary(line, titles), "pattern": line["pattern"], "evidence": evidence, "id": line["id"]}
     told[GENERATOR[0]] = GENERATOR[1]
     if "probability" in line:
         told["probability"] = f"{line['probability']:.2f}"
@@ -19,13 +24,13 @@ def annotations_of(line: Line) -> dict[str, str]:
     return told
 
 
-def _summary(line: Line) -> str:
+def _summary(line: Line, titles: Mapping[str, str]) -> str:
     if not line["target"]:
         return f"{line['entity']}: {line['pattern']} at {_moment(line['opened'])}"
     soonest, latest = line["expected"]
     when = f"between {_moment(soonest)} and {_moment(latest)}" if latest else "by the end of this run"
     record = " (right {} of {} times)".format(*line["right"]) if "right" in line else ""
-    return f"{line['entity']}: {line['target']} expected {when}{record}"
+    return f"{line['entity']}: {titled(line['target'], titles)} expected {when}{record}"
 
 
 def _moment(time: str) -> str:

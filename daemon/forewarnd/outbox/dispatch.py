@@ -15,10 +15,12 @@ from forewarn.durations import MINUTE, NEVER, SECOND
 from forewarn.observations.times import parse_time
 from forewarn.patterns.lines import Line, Outcome
 from forewarnd.config import Config
+from forewarnd.outbox.annotations import annotations_of
 from forewarnd.outbox.items import encoded
 from forewarnd.outbox.journal import Entry, Journal
 from forewarnd.outbox.pager import Pager
 from forewarnd.outbox.queue import Outbox
+from forewarnd.outbox.routing import Routing
 from forewarnd.outbox.standing import Standing
 from forewarnd.shard import Shard
 from forewarnd.sinks import Echo, sinks_of
@@ -40,6 +42,7 @@ class Dispatch:
 
     def __init__(self, config: Config, shard: Shard, folder: Storage, lease: Lease, state: State, echo: Echo) -> None:
         self._shard, self._lateness = shard, config.lateness
+        self.routing = Routing(config, state.get("routing", {}))
         self._journal, self._standing = Journal(folder / "journal", lease), Standing(state.get("ahead", b""))
         self._file = AlertFile(config.alert_file, state.get("alert_file"), echo) if config.alert_file else None
         self.outboxes = {
@@ -48,7 +51,7 @@ class Dispatch:
         }
         self.pager, self._reconcilers, manager = None, list[Reconciler](), config.alerts.alertmanager
         if manager or config.alerts.webhook:
-            self.pager = Pager(config.alerts.labels, manager.lease if manager else 0, state.get("pager", b""))
+            self.pager = Pager(self._dress, manager.lease if manager else 0, state.get("pager", b""))
         if manager and self.pager:
             self._reconcilers = [Reconciler(manager, url, self.pager, lease) for url in dict.fromkeys(manager.urls)]
         for entry in self._journal.after(state.get("journal", "")):
@@ -74,10 +77,12 @@ class Dispatch:
                 tasks.create_task(outbox.run())
             for reconciler in self._reconcilers:
                 tasks.create_task(reconciler.run())
+            tasks.create_task(self.routing.tables.follow())
 
     async def send(self, outcome: Outcome, lines: list[Line], caught_up: Mapping[str, bool]) -> bool:
         """`lines` are the outcome's, and `caught_up` is the poll's. Return whether anything has changed."""
         ordering = self._shard.ordering
+        self.routing.keep_only(self._shard.engine.entities.names, self._shard.engine.events)
         self._caught_up_once.update(partition for partition, is_done in caught_up.items() if is_done)
         has_caught_up = bool(caught_up) and self._caught_up_once.issuperset(caught_up)
         is_current = bool(caught_up) and (all(caught_up.values()) or ordering.now > self._times()[1] - MINUTE)
@@ -104,6 +109,7 @@ class Dispatch:
     def state(self) -> State:
         return {name: outbox.state() for name, outbox in self.outboxes.items()} | {
             "journal": self._journal.mark,
+            "routing": self.routing.state(),
             "ahead": self._standing.state(),
             "alert_file": self._file and self._file.state(),
             "pager": self.pager.state() if self.pager else b"",
@@ -154,6 +160,10 @@ class Dispatch:
                 extra={"latest": lines[-1]["time"]},
             )
         return pages
+
+    def _dress(self, line: Line) -> tuple[dict[str, str], dict[str, str]]:
+        extras, titles = self.routing.extras_of(line), self.routing.titles(self._shard.engine.plan.model.titles)
+        return extras.labels, extras.annotations | annotations_of(line, titles)
 
     def _review(self) -> list[bytes]:
         if (

@@ -13,13 +13,15 @@ from typing import NamedTuple
 from forewarn.durations import FOREVER, MINUTE
 from forewarn.observations.times import format_time, parse_time
 from forewarn.patterns.lines import Line, Outcome
-from forewarnd.outbox.annotations import annotations_of
 from forewarnd.outbox.items import encoded, joined, split
 
 REASONS = ("passed", "under_way")
 
 # An alert with no end of its own pages at once if it is as new as this, and otherwise when catch-up is over.
 _RECENT = MINUTE
+
+# Gives a line its further labels, and its annotations.
+Dress = Callable[[Line], tuple[Mapping[str, str], Mapping[str, str]]]
 
 
 class Page(NamedTuple):
@@ -40,10 +42,10 @@ class Page(NamedTuple):
 class Pager:
     """`has_doubts` while an alert that was not paged may be open, and deserve it once the daemon has caught up."""
 
-    def __init__(self, labels: Mapping[str, str], resolves_for: int, state: bytes) -> None:
+    def __init__(self, dress: Dress, resolves_for: int, state: bytes) -> None:
         self.withheld = Counter[str]()
         self.has_doubts = True
-        self._labels, self._resolves_for = labels, resolves_for
+        self._dress, self._resolves_for = dress, resolves_for
         self._firing: dict[str, Page] = {}
         self._resolved: dict[str, Page] = {}
         self._labels_firing = Counter[str]()
@@ -110,12 +112,13 @@ class Pager:
         return joined([page.text for pages in (self._resolved, self._firing) for page in pages.values()])
 
     def _opening(self, line: Line, wall: int) -> bytes:
-        labels = {"alertname": line["target"] or line["pattern"], "entity": line["entity"], **self._labels}
-        return encoded(line | {"labels": labels, "annotations": annotations_of(line), "paged": format_time(wall)})
+        labels, annotations = self._dress(line)
+        labels = {"alertname": line["target"] or line["pattern"], "entity": line["entity"], **labels}
+        return encoded(line | {"labels": labels, "annotations": annotations, "paged": format_time(wall)})
 
     def _ending(self, line: Line, wall: int) -> bytes:
         opening = json.loads(self._firing[line["id"]].text)
         # The machine that paged may have had a clock ahead of this one.
         resolved = format_time(max(wall, parse_time(opening["paged"])))
-        kept = {"labels": opening["labels"], "annotations": annotations_of(line), "paged": opening["paged"]}
+        kept = {"labels": opening["labels"], "annotations": self._dress(line)[1], "paged": opening["paged"]}
         return encoded(line | kept | {"resolved": resolved})

@@ -9,6 +9,7 @@ import numpy as np
 from forewarn.arrays import Bools, Floats, Ints, State
 from forewarn.names import packed, unpacked
 from forewarn.observations.coding import Coded
+from forewarn.observations.notes import Notes
 
 NO_EVENT: Final = -1
 
@@ -27,13 +28,16 @@ class Batch:
     entities: Sequence[str]
     events: Sequence[str]
     readings: Mapping[str, Floats] = field(default_factory=dict)
+    notes: Notes = field(default_factory=Notes)
 
     def __len__(self) -> int:
         return len(self.time)
 
     def __getitem__(self, rows: Ints | Bools | slice) -> Self:
         readings = {name: values[rows] for name, values in self.readings.items()}
-        return type(self)(self.time[rows], self.entity[rows], self.event[rows], self.entities, self.events, readings)
+        return type(self)(
+            self.time[rows], self.entity[rows], self.event[rows], self.entities, self.events, readings, self.notes
+        )
 
     def in_time_order(self) -> Self:
         return self if (self.time[:-1] <= self.time[1:]).all() else self[np.argsort(self.time, kind="stable")]
@@ -55,7 +59,7 @@ class Batch:
     def compact(self) -> Self:
         """Without the names that no row has."""
         entity, event = Coded(self.entity, list(self.entities)).used(), Coded(self.event, list(self.events)).used()
-        return type(self)(self.time, entity.codes, event.codes, entity.texts, event.texts, self.readings)
+        return type(self)(self.time, entity.codes, event.codes, entity.texts, event.texts, self.readings, self.notes)
 
     @classmethod
     def concatenate(cls, batches: Sequence[Self]) -> Self:
@@ -68,7 +72,7 @@ class Batch:
             for name in dict.fromkeys(name for batch in batches for name in batch.readings)
         }
         time = np.concatenate([np.empty(0, np.int64), *(batch.time for batch in batches)])
-        return cls(time, entity, event, entities, events, readings)
+        return cls(time, entity, event, entities, events, readings, Notes.merged(batch.notes for batch in batches))
 
 
 def _merge_names(columns: Sequence[tuple[Ints, Sequence[str]]]) -> tuple[Ints, list[str]]:

@@ -81,6 +81,10 @@ class Fields(Section):
     end: Names = Field(default=(), max_length=2)
     chatter: Duration | None = None
 
+    also: Naming | None = None
+    title: Name | None = None
+    labels: dict[Name, Naming] = {}
+
     readings: Names | None = None
     tag: Naming | None = None
     value: Name | None = None
@@ -92,9 +96,14 @@ class Fields(Section):
     @property
     def named_columns(self) -> list[str]:
         """Those that the input must have."""
-        namings = (column for naming in (self.entity, self.event, self.tag) if naming for column in naming.columns)
+        namings = (
+            column
+            for naming in (self.entity, self.event, self.tag, self.also, *self.labels.values())
+            if naming
+            for column in naming.columns
+        )
         conditions = (column for each in (self.where, self.unless, *self.groups.values()) for column in each)
-        others = self.message, self.state.column if self.state else None, self.value
+        others = self.message, self.title, self.state.column if self.state else None, self.value
         return list(dict.fromkeys((*self.time, *namings, *self.end, *conditions, *filter(None, others))))
 
     @property

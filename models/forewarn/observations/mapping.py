@@ -21,7 +21,9 @@ from forewarn.observations.layout import RECORD_TIME, SOLE_ENTITY, Layout, Missi
 from forewarn.observations.long_form import widened
 from forewarn.observations.messages import read_messages
 from forewarn.observations.naming import Naming
+from forewarn.observations.notes import Notes, last_values
 from forewarn.observations.numbers import filled, holds_numbers, parse_flags, parse_readings
+from forewarn.observations.parents import copies_on
 from forewarn.observations.shapes import as_text
 from forewarn.observations.times import (
     AmbiguousDates,
@@ -78,9 +80,13 @@ class _Mapper:
         long = self._long() if self._fields.tag else None
         end = self._ends(time, entity.codes, event) if self._fields.end else None
         batch, places = Batch(time, entity.codes, event.codes, entity.texts, event.texts, readings), self._places
+        parents = self._names(self._fields.also, "entity") if self._fields.also else None
+        if self._fields.labels or self._fields.title:
+            batch = replace(batch, notes=self._notes(entity, event))
         rejections = {int(places[row]): why for row, why in self._faults.items()} | self._rejections
         kept: Ints | slice = np.delete(np.arange(len(time)), list(self._faults)) if self._faults else slice(None)
         parts = [Decoded(batch[kept], places[kept], rejections)]
+        copies = [copies_on(Coded(parents.codes[kept], parents.texts), parts[0])] if parents else []
         if long:
             parts = [widened(parts[0], Coded(long[0].codes[kept], long[0].texts).used(), long[1][kept], self._layout)]
         if end is not None:
@@ -90,7 +96,18 @@ class _Mapper:
                 end[ended], entity.codes[ended], names.codes, entity.texts, [f"{each}{CLEARED}" for each in names.texts]
             )
             parts.append(Decoded(clears, places[ended], {}))
+            copies += [copies_on(Coded(parents.codes[ended], parents.texts), parts[-1])] if parents else []
+        parts += copies
         return parts[0] if len(parts) == 1 else Decoded.concatenate(parts)
+
+    def _notes(self, entity: Coded, event: Coded) -> Notes:
+        own, rows = self._fields, len(self._places)
+        labels = {
+            name: last_values(entity, Coded.of(each.names(self._columns, rows))) for name, each in own.labels.items()
+        }
+        titles = last_values(event, Coded.of(self._columns[own.title])) if own.title else {}
+        # A clear is shown with the title of its raise.
+        return Notes(labels, {name.removesuffix(CLEARED): title for name, title in titles.items()})
 
     def _keep(self, rows: Bools) -> None:
         self._columns = {name: column.filter(rows) for name, column in self._columns.items()}

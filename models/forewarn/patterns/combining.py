@@ -16,13 +16,14 @@ def combine(first: Model, others: Iterable[Model]) -> Model:
     groups, events = {name: list(members) for name, members in first.groups.items()}, set(first.signal_of)
     targets = {target.event: target.to_plain() for target in first.targets}
     patterns: dict[str, dict[str, Any]] = {pattern.name: pattern.to_plain() for pattern in first.patterns}
-    signals, longest = list(first.signals), first.forget_after
+    signals, longest, titles = list(first.signals), first.forget_after, first.titles
     for model in others:
         for name, members in model.groups.items():
             groups[name] = list(dict.fromkeys((*groups.get(name, ()), *members)))
         targets = {target.event: target.to_plain() for target in model.targets} | targets
         signals += [signal for signal in model.signals if events.isdisjoint(signal.events)]
         events.update(model.signal_of)
+        titles = model.titles | titles
         for pattern in model.patterns:
             name = distinct_name(pattern.name, patterns)
             patterns[name] = pattern.to_plain() | {"name": name}
@@ -30,6 +31,7 @@ def combine(first: Model, others: Iterable[Model]) -> Model:
     if longest > first.forget_after:
         content.pop("forget", None)
     content |= {"groups": groups, "targets": list(targets.values()), "patterns": list(patterns.values())}
+    content["titles"] = titles
     return Model.parse(content | {"signals": [signal.to_plain() for signal in signals]})
 
 

@@ -93,6 +93,7 @@ class Model(Section):
     forget: Duration | None = None
     groups: dict[Name, tuple[Name, ...]] = {}
     targets: tuple[Target, ...] = ()
+    titles: dict[Name, Name] = {}
     signals: tuple[Signal, ...] = ()
     runs: Runs | None = None
     scores: tuple[Score, ...] = ()

@@ -1,12 +1,13 @@
 """Patterns in words."""
 
 from collections import Counter
-from collections.abc import Callable, Container
+from collections.abc import Callable, Container, Mapping
 from itertools import count
 from typing import TypeVar
 
 from forewarn.durations import describe_duration, format_duration
 from forewarn.patterns.language import Constraint, Pattern, Requirement, format_time_of_day
+from forewarn.titles import titled
 
 _LONGEST_NAME = 200
 _ORDINALS = ("1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th")
@@ -14,12 +15,13 @@ _ORDINALS = ("1st", "2nd", "3rd", "4th", "5th", "6th", "7th", "8th")
 _Number = TypeVar("_Number", int, float)
 
 
-def describe_pattern(pattern: Pattern) -> str:
+def describe_pattern(pattern: Pattern, event_titles: Mapping[str, str] = {}) -> str:
     """
     >>> bounds = {"from": "a", "to": "b", "delay": ["10s", "2m"], "change": {"oil": [3.5, None]}}
     >>> describe_pattern(Pattern.parse({"name": "wear", "steps": {"a": "hot", "b": "noisy"}, "constraints": [bounds]}))
     'hot, then noisy 10s to 2m later (oil +3.5 or more)'
     """
+    pattern = _retitled(pattern, event_titles) if event_titles else pattern
     titles, steps = _titles(pattern), list(pattern.steps)
     phrases = [titles[steps[0]]]
     for place, step in enumerate(steps[1:], 1):
@@ -39,6 +41,17 @@ def distinct_name(name: str, taken: Container[str]) -> str:
     """That name, cut short if it is long, and numbered if it is taken."""
     name = name[:_LONGEST_NAME]
     return next(each for number in count(1) if (each := f"{name} ({number})" if number > 1 else name) not in taken)
+
+
+def _retitled(pattern: Pattern, titles: Mapping[str, str]) -> Pattern:
+    steps = {step: titled(event, titles) for step, event in pattern.steps.items()}
+    require = [
+        need.model_copy(
+            update={"event": titled(need.event, titles), "since": need.since and titled(need.since, titles)}
+        )
+        for need in pattern.require
+    ]
+    return pattern.model_copy(update={"steps": steps, "require": require})
 
 
 def _titles(pattern: Pattern) -> dict[str, str]:
