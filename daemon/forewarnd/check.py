@@ -135,7 +135,7 @@ def _check_storage(name: str, storage: Storage) -> Finding:
         return _check_writable(name, storage.path, is_folder=True)
     try:
         storage.sizes()
-    except OSError as error:
+    except OUTAGES as error:
         return Finding(name, False, str(error))
     return Finding(name, True, f"{storage} can be listed")
 

@@ -9,6 +9,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from forewarn import InputError
 from forewarn.durations import SECOND
 from forewarn.errors import InputError
 from forewarnd.assignment import assign
@@ -19,6 +20,7 @@ from forewarnd.history.recorder import Recorder
 from forewarnd.models import ModelWatcher
 from forewarnd.outbox.dispatch import Dispatch
 from forewarnd.runner import Instance, Runner
+from forewarnd.sources.inbox import Inbox
 from forewarnd.store import bucket, open_storage
 from forewarnd.store.disk import Disk
 from forewarnd.store.identity import among_peers
@@ -73,7 +75,12 @@ def runner_of(folder, *patterns, **settings):
     """Shard 0, which never connects."""
     model_of(*patterns).save(folder / "model.yaml")
     config = Config.load(configure(folder, {"kafka": {"brokers": ["127.0.0.1:1"], "topics": ["in"]}}, **settings))
-    return Runner(Instance(config, ModelWatcher(config, Chores()), Chores(), print, lambda _: asyncio.sleep(0)), 0)
+    return Runner(
+        Instance(
+            config, ModelWatcher(config, Chores()), Chores(), print, Inbox(config.state), lambda _: asyncio.sleep(0)
+        ),
+        0,
+    )
 
 
 def test_history_that_cannot_be_written_counts_towards_the_pause(tmp_path, monkeypatch):
@@ -139,6 +146,13 @@ def test_a_folder_in_use_is_refused_to_another_group_or_other_topics(tmp_path):
                 pass
     with among_peers(state, "h", ["c"]):
         pass
+
+
+def test_a_bucket_without_credentials_is_refused_before_anything_is_asked(monkeypatch):
+    monkeypatch.setattr(os, "environ", {})
+    monkeypatch.setattr(bucket, "S3Store", None)
+    with pytest.raises(InputError, match="needs credentials"):
+        open_storage("s3://unknown/state").sizes()
 
 
 def test_updates_that_race_are_all_kept(storage):

@@ -73,8 +73,8 @@ def test_a_wrong_call_is_exit_2_and_one_message(folder, command, message):
         ("source: {kafka: {brokers: [localhost], topics: [a]}}", "source.kafka.brokers[0]: this is not an address"),
         ("source: {file: {path: a}}\nalerts: {file: a}", "written to the source"),
         ("source: {file: {path: a}}\nalerts: {kafka: {topic: a}}", "needs `brokers`"),
-        ("source: {file: {path: a.gz}}", "cannot be followed"),
-        ("source: {file: {path: a}}\nstate: s3://bucket/state", "path on this machine"),
+        ("source: {file: {path: a.gz}}", "can be followed"),
+        ("source: {file: {path: a}}\nstate: ftp://host/state", "not an address such as s3:"),
         ("state: here", "source: this is required"),
     ],
 )

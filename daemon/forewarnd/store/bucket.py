@@ -6,6 +6,7 @@ Arrow's own S3 client cannot write conditionally, which `update` needs.
 import contextlib
 import errno
 import io
+import os
 import re
 import time
 from collections.abc import Callable, Iterator
@@ -17,6 +18,7 @@ from typing import TYPE_CHECKING, BinaryIO, Self
 from obstore.exceptions import AlreadyExistsError, BaseError, NotFoundError, PreconditionError
 from obstore.store import S3Store
 
+from forewarn.errors import InputError
 from forewarnd.store.storage import Storage
 
 if TYPE_CHECKING:
@@ -24,6 +26,10 @@ if TYPE_CHECKING:
 
 _SECONDS_BETWEEN_LISTINGS = 10
 _ATTEMPTS = 10
+_CREDENTIALS = (
+    *("AWS_ACCESS_KEY_ID", "AWS_WEB_IDENTITY_TOKEN_FILE", "AWS_METADATA_ENDPOINT"),
+    *("AWS_CONTAINER_CREDENTIALS_RELATIVE_URI", "AWS_CONTAINER_CREDENTIALS_FULL_URI"),
+)
 
 
 @dataclass(frozen=True)
@@ -128,6 +134,9 @@ class _Ranges(io.RawIOBase):
 @cache
 def _client(bucket: str) -> S3Store:
     """It gives up soon, because the daemon tries again by itself and must be able to stop."""
+    # Left to itself, the client would ask the cloud's metadata address, which a plant does not have.
+    if not any(map(os.environ.get, _CREDENTIALS)):
+        raise InputError(f"s3://{bucket} needs credentials. Set AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY.")
     return S3Store(
         bucket,
         client_options={"allow_http": True, "connect_timeout": "5s", "read_timeout": "15s", "timeout": "10m"},
