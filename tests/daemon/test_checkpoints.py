@@ -9,7 +9,6 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from forewarn import InputError
 from forewarn.durations import SECOND
 from forewarn.errors import InputError
 from forewarnd.assignment import assign
@@ -90,7 +89,9 @@ def test_history_that_cannot_be_written_counts_towards_the_pause(tmp_path, monke
     async def save(times):
         for time in times:
             runner.recorder.add(batch_of(f"A@{time}"))
-            await runner.checkpoints.save(may_fail=True)
+            runner.checkpoints.hurry()
+            await runner.checkpoints.start_if_due()
+            await runner.checkpoints.finish()
 
     runner = runner_of(tmp_path, history={"path": "elsewhere"})
     with monkeypatch.context() as patch:
