@@ -15,8 +15,8 @@ from forewarn import InputError
 from forewarn.observations.fields import Fields
 from forewarn.observations.files import read_files
 from forewarn.observations.layout import KEY, RECORD_TIME, Layout
-from forewarn.observations.naming import split_template
 from forewarn.observations.streams import decode_records
+from forewarn.observations.templates import split_template
 
 
 def layout_of(text, **more):

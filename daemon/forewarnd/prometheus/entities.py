@@ -1,12 +1,9 @@
 """Which entity a series belongs to."""
 
-import re
 from collections.abc import Mapping
 
-from forewarn.errors import InputError, quoted
 from forewarn.observations.layout import SOLE_ENTITY
-
-_PLACEHOLDER = re.compile(r"\{([^{}]+)\}")
+from forewarn.observations.templates import split_template
 
 
 class EntityRule:
@@ -19,10 +16,8 @@ class EntityRule:
 
     def __init__(self, given: str | None) -> None:
         template = SOLE_ENTITY if not given else given if "{" in given else f"{{{given}}}"
-        parts = _PLACEHOLDER.split(template)
-        self._texts, self.labels = parts[::2], [name.removeprefix("labels.") for name in parts[1::2]]
-        if {"{", "}"} & set("".join(self._texts)):
-            raise InputError(f"The entity {quoted(given)} is not a label, or a template such as {{cluster}}/{{job}}.")
+        self._texts, names = split_template(template, strict=True)
+        self.labels = [name.removeprefix("labels.") for name in names]
 
     def entity_of(self, labels: Mapping[str, str]) -> str:
         values = [labels.get(name, "") for name in self.labels]

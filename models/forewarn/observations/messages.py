@@ -1,6 +1,5 @@
 """Free text to event names and readings, by a user's rules or else by the frozen rules of `name_of`."""
 
-import re
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Self
@@ -14,12 +13,12 @@ from forewarn.errors import InputError, quoted, suggestion
 from forewarn.observations.expressions import check_pattern, extract, search
 from forewarn.observations.masking import name_of, within_limit, without_padding
 from forewarn.observations.shapes import Column, distinct_of
+from forewarn.observations.templates import split_template
 from forewarn.schema import Name, Section
 
 __all__ = ["Rule", "check_pattern", "extract", "name_of", "read_messages"]
 
 _LONGEST_CACHED = 300
-_TEMPLATE_PIECE = re.compile(r"\{\{|\}\}|\{([^{}]*)\}|[{}]")
 
 _cached_name_of = lru_cache(1 << 15)(name_of)
 
@@ -39,12 +38,8 @@ class Rule(Section):
 
     @model_validator(mode="after")
     def _check_groups(self) -> Self:
-        groups, used = check_pattern(self.match), list(self.readings)
-        for piece in _TEMPLATE_PIECE.finditer(self.event or ""):
-            if len(piece[0]) == 1:
-                raise InputError(f"{quoted(self.event)} has a lone brace. Write {piece[0] * 2} for a brace itself.")
-            used += [] if piece[1] is None else [piece[1]]
-        for name in used:
+        groups = check_pattern(self.match)
+        for name in (*self.readings, *split_template(self.event or "", strict=True)[1]):
             if name not in groups:
                 way_out = suggestion(name, groups) or "Write one as (?<name>...)."
                 raise InputError(f"`match` has no group named {quoted(name)}. {way_out}")
@@ -82,11 +77,10 @@ def _name(message: str) -> str:
 
 
 def _fill(template: str, groups: dict[str, pa.Array], is_match: pa.Array) -> list[str]:
-    parts, end = [pa.repeat("", is_match.true_count)], 0
-    for piece in _TEMPLATE_PIECE.finditer(template):
-        value = piece[0][0] if piece[1] is None else pc.utf8_trim_whitespace(groups[piece[1]].filter(is_match))
-        parts += [template[end : piece.start()], value]
-        end = piece.end()
-    distinct, place_of = distinct_of(pc.binary_join_element_wise(*parts, template[end:], ""))
+    (first, *texts), used = split_template(template)
+    parts = [pa.repeat(first, is_match.true_count)]
+    for name, text in zip(used, texts, strict=True):
+        parts += [pc.utf8_trim_whitespace(groups[name].filter(is_match)), text]
+    distinct, place_of = distinct_of(pc.binary_join_element_wise(*parts, ""))
     names = [within_limit(without_padding(name)) for name in distinct.to_pylist()]
     return [names[place] for place in place_of.tolist()]

@@ -1,6 +1,5 @@
 """How a name is made from a row: a column, several, a template, a regular expression or a constant."""
 
-import re
 from collections.abc import Mapping
 from typing import Any, Self
 
@@ -9,28 +8,10 @@ import pyarrow.compute as pc
 from pydantic import Field, model_validator
 
 from forewarn.errors import InputError, quoted, suggestion
-from forewarn.observations.messages import check_pattern, extract
+from forewarn.observations.expressions import check_pattern, extract
 from forewarn.observations.shapes import as_text
+from forewarn.observations.templates import split_template
 from forewarn.schema import Name, Section
-
-_PLACEHOLDER = re.compile(r"\{\{|\}\}|\{([^{}]+)\}")
-
-
-def split_template(template: str) -> tuple[list[str], list[str]]:
-    """The texts, and the names that stand between them.
-
-    >>> split_template("{{{site}}}/{asset.id}")
-    (['{', '}/', ''], ['site', 'asset.id'])
-    """
-    texts, names, start = [""], [], 0
-    for found in _PLACEHOLDER.finditer(template):
-        texts[-1] += template[start : found.start()] + ("" if found[1] else found[0][0])
-        if found[1]:
-            texts.append("")
-            names.append(found[1])
-        start = found.end()
-    texts[-1] += template[start:]
-    return texts, names
 
 
 class Naming(Section):
