@@ -153,3 +153,29 @@ def test_standard_input_is_a_file(tmp_path):
     result = subprocess.run(command, input=text, capture_output=True, timeout=200)
     assert [["A"], ["B"]] in [json.loads(line)["pattern"] for line in result.stdout.splitlines()]
     assert b"standard input: skipped 1 bad line. The first is line 3" in result.stderr
+
+
+@pytest.mark.parametrize(
+    ("header", "rows", "expected"),
+    [
+        ("time,entity,event", ["{t},a,x,", "{t},b,y,"], {"entity": "entity", "event": "event"}),
+        ("time,entity,event\nUTC,-,-", ["{t},a,x", "{t},b,y"], {"time": "time"}),
+        ("time,entity,event,entity_type", ["{t},a,1.1,p", "{t},a,1.2,q"], {"entity": "entity", "event": "event"}),
+        ("time,machine,alarm", ["{t},a,x"] * 99 + ["{t},,y"], {"entity": "machine"}),
+        ("AckTime,AlarmTime,alarm", ["{t},{t},x"], {"time": "AlarmTime"}),
+        ("Date,Start,End,alarm", ["2026-04-03,10:00,10:05,x"], {"time": ["Date", "Start"], "end": ["Date", "End"]}),
+        ("time,alarm,alarm_state", ["{t},x,Active", "{t},x,Cleared"], {"event": "alarm"}),
+        ("time,message,alarm_priority", ["{t},x,High", "{t},y,Low"], {"event": "message"}),
+        ("time,Tag,Text,State,Value", ["{t},P1,High,ALM,1", "{t},P2,High,RTN,2"], {"event": ["Tag", "Text"]}),
+        ("time,tag,value,unit", ["{t},P,1.5,bar", "{t},T,2.5,degC"], {"tag": "tag", "entity": None}),
+    ],
+)
+def test_ordinary_tables_get_the_columns_that_a_person_would_choose(tmp_path, header, rows, expected):
+    (tmp_path / "in.csv").write_text("\n".join([header, *rows * 10]).format(t="2026-04-03 10:00:00"))
+    fields = api.init("in.csv", skip_bad_rows=True)
+    assert {key: fields.get(key) for key in expected} == expected
+
+
+def test_an_indented_answer_of_an_api_is_one_record(tmp_path):
+    (tmp_path / "in.json").write_text(json.dumps({"data": [{"time": "2026-04-03T10:00", "event": "A"}]}, indent=2))
+    assert api.init("in.json")["each"] == "data"

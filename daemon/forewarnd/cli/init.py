@@ -55,5 +55,6 @@ def init(
     print(*map(printable, report_of(survey)), sep="\n")
     out.write_text(configuration_of(survey, source), encoding="utf-8")
     step = ["backtest", *map(str, files), "--config", str(out)] if files else ["run", str(out)]
+    step += ["--skip-bad-rows"] * bool(files and columns.get("skip_bad_rows"))
     advice = f" Next: forewarn {shlex.join(step)}" if survey.candidates or not files else ""
     tell(f"Wrote {out}.{advice}")

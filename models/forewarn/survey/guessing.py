@@ -21,6 +21,7 @@ from forewarn.survey.vocabulary import rank, suggests, words_of
 _ROWS_TO_JUDGE = 50_000
 _ROWS_TO_BE_SURE = 50
 _MOST_STATES = 8
+_MOST_GAPS = 0.02
 _MARKER = re.compile(r"-?9{3,}|-99|-[1-9]0{2,}|-?3276[78]|65535")
 
 
@@ -40,6 +41,8 @@ def guess_fields(table: Table, given: Fields) -> Guess:
     taken = {name.casefold() for name in (*timed, *given.named_columns)}
     guesser = _Guesser(table, given, [name for name in table.columns if name.casefold() not in taken])
     guesser.settings |= table.settings | timing
+    guesser.name_plain_columns()
+    guesser.name_state_column()
     guesser.name_long_form()
     guesser.name_entity_and_event()
     guesser.name_state()
@@ -56,7 +59,23 @@ class _Guesser:
             [name for name in free if filled(self._columns[name]).null_count < len(self._columns[name])],
         )
         self._coded = {name: Coded.of(filled(self._columns[name])) for name in self._free}
+        self._states = list[str]()
         self._numeric = [name for name in self._free if holds_numbers(self._columns[name])]
+
+    def name_plain_columns(self) -> None:
+        """A file in the plain form must read as it does with no configuration."""
+        given, plain = self._given, {name.casefold(): name for name in self._free}
+        if "entity" in plain and not given.entity:
+            self._take("entity", plain["entity"])
+        if (name := plain.get("event")) and not (given.event or given.message):
+            has_rival = any(suggests(each, vocabulary.EVENT[1:-2]) for each in self._free)
+            if not (has_rival and self._is_a_state(name)):
+                self._take("event", name)
+
+    def name_state_column(self) -> None:
+        """Before the event, which `event_type` or `AlarmState` would otherwise be taken for."""
+        meant = [*vocabulary.STATE, "event", "type"]
+        self._states = [name for name in self._free if suggests(name, meant) and self._is_a_state(name)]
 
     def name_long_form(self) -> None:
         tag = self._best([name for name in self._free if name not in self._numeric], vocabulary.TAG)
@@ -64,22 +83,32 @@ class _Guesser:
         is_a_log = (
             any(suggests(name, vocabulary.EVENT[:8]) for name in self._free) or self._given.event or self._given.message
         )
-        if tag and value and not is_a_log and not self._given.tag:
+        has_alarms = "event" in self.settings or any(name not in self._numeric for name in self._states)
+        if tag and value and not (is_a_log or has_alarms or self._given.tag):
             self._take("tag", tag)
             self._take("value", value)
+            # Beside a value, a unit is of measurement if it goes with the tag.
+            for name in [name for name in self._free if words_of(name) == ["unit"] and self._follows(name, tag)]:
+                self._free.remove(name)
+                self.left_out[name] = "fixed for each tag"
 
     def name_entity_and_event(self) -> None:
+        has_event = "event" in self.settings
         given, names = self._given, [name for name in self._free if self._could_name(name)]
-        whole = [name for name in names if (self._coded[name].codes != MISSING).all()]
-        if not given.entity:
+        # A few rows without a machine are bad rows, and no reason to treat all machines as one.
+        whole = [name for name in names if (self._coded[name].codes == MISSING).mean() <= _MOST_GAPS]
+        if not given.entity and "entity" not in self.settings:
             about_machines = [name for name in whole if not suggests(name, vocabulary.EVENT[:8])]
             if entity := self._best(about_machines, vocabulary.ENTITY) or self._best(about_machines, ["id"]):
                 self._take("entity", entity)
-            elif KEY in whole:
+            elif KEY in whole and (self._coded[KEY].codes != MISSING).all():
                 self._take("entity", KEY)
         names = [name for name in names if name in self._free and name != KEY]
         if given.event or given.message or "tag" in self.settings:
             return
+        named = [name for name in names if name not in self._states and not suggests(name, vocabulary.ASPECT)]
+        if any(suggests(name, vocabulary.EVENT) for name in named):
+            names = named
         texts = [name for name in names if name not in self._numeric]
         # A column in which little repeats, such as a logbook's remarks, gives nothing to learn from.
         repeating = [
@@ -92,15 +121,20 @@ class _Guesser:
         event = event or self._best(texts, vocabulary.EVENT)
         if not event and not self._numeric:
             event = max(texts, key=lambda name: (name in repeating, texts.index(name)), default=None)
-        if event:
+        if event and "event" not in self.settings:
             own = self._coded[event].texts
             is_prose = any(name_of(text) != text for text in own) and (
                 suggests(event, vocabulary.MESSAGE) or len({*map(name_of, own)}) < len(own)
             )
             self._take("message" if is_prose else "event", event)
+            # Many instruments share a text such as "High alarm".
+            tag = self._best([name for name in whole if name in self._free], vocabulary.TAG[:2])
+            if tag and not is_prose and not self._follows(tag, event):
+                self.settings["event"] = [tag, event]
+                self._free.remove(tag)
         others = [name for name in whole if name in self._free and name in texts and len(self._coded[name].texts) > 1]
         if not given.entity and "entity" not in self.settings and others:
-            if len(texts) == 2 and not suggests(others[0], vocabulary.EVENT):
+            if len(texts) + has_event == 2 and not suggests(others[0], vocabulary.EVENT):
                 self._take("entity", others[0])
             else:
                 self.suggestions["entity"] = others[0]
@@ -109,20 +143,15 @@ class _Guesser:
         has_events = self._given.event or self._given.message or self.settings.keys() & {"event", "message"}
         if not has_events or self._given.state or "end" in self.settings:
             return
-        for name in (name for name in self._free if suggests(name, vocabulary.STATE)):
-            values = sorted(self._coded[name].texts)
-            meanings = {"raise": vocabulary.RAISED, "clear": vocabulary.CLEARED, "ignore": vocabulary.IGNORED}
-            state = {key: [each for each in values if each.casefold() in words] for key, words in meanings.items()}
-            unknown = [value for value in values if not any(value in own for own in state.values())]
-            if state["raise"] and state["clear"] and len(values) <= _MOST_STATES:
-                state["ignore"] += unknown
-                is_sure = not unknown and (self._coded[name].codes != MISSING).all()
-                (self.settings if is_sure else self.suggestions)["state"] = {"column": name} | {
-                    key: own for key, own in state.items() if own
-                }
-                self._free.remove(name)
-                self.left_out |= {} if is_sure else {name: "a state; say what its values mean under `state`"}
-                return
+        if name := next((name for name in self._states if name in self._free), None):
+            state, unknown = self._meanings(name)
+            state["ignore"] += unknown
+            is_sure = not unknown and (self._coded[name].codes != MISSING).all()
+            (self.settings if is_sure else self.suggestions)["state"] = {"column": name} | {
+                key: own for key, own in state.items() if own
+            }
+            self._free.remove(name)
+            self.left_out |= {} if is_sure else {name: "a state; say what its values mean under `state`"}
 
     def name_readings(self) -> None:
         numeric = [name for name in self._numeric if name in self._free or name == self.settings.get("value")]
@@ -145,7 +174,28 @@ class _Guesser:
             elif name in values:
                 lists["readings"].append(name)
                 lists["counters"] += [name] * suggests(name, vocabulary.COUNTER) * self._only_rises(parsed[name][0])
+            else:
+                self.left_out[name] = "text"
         self.settings |= {key: names for key, names in lists.items() if names or key == "readings"}
+
+    def _meanings(self, name: str) -> tuple[dict[str, list[str]], list[str]]:
+        """The column's values by what they mean for an alarm, and the others."""
+        values = sorted(self._coded[name].texts)
+        meanings = {"raise": vocabulary.RAISED, "clear": vocabulary.CLEARED, "ignore": vocabulary.IGNORED}
+        state = {key: [each for each in values if each.casefold() in words] for key, words in meanings.items()}
+        return state, [value for value in values if not any(value in own for own in state.values())]
+
+    def _is_a_state(self, name: str) -> bool:
+        if len(self._coded[name].texts) > _MOST_STATES:
+            return False
+        state, unknown = self._meanings(name)
+        is_meant = suggests(name, vocabulary.STATE) or not (unknown or name in self._numeric)
+        return bool(state["raise"] and state["clear"] and is_meant)
+
+    def _follows(self, name: str, owner: str) -> bool:
+        """Whether the column has one value for each of the owner's."""
+        codes = self._coded[owner].codes
+        return len(np.unique(np.stack([codes, self._coded[name].codes]), axis=1).T) == len(np.unique(codes))
 
     def _take(self, key: str, name: str) -> None:
         self.settings[key] = name
@@ -197,12 +247,9 @@ class _Guesser:
         if len(values) > 20 and (steps > 0).all() and values[-1] - values[0] < 1.01 * len(self._columns[name]):
             return "a row number"
         for part in ("entity", "event", "message"):
-            if (owner := self._coded.get(self.settings.get(part, ""))) and 3 <= 3 * (len(owner.texts) - 1) <= len(
-                owner.codes
-            ):
-                pairs = np.unique(np.stack([owner.codes, self._coded[name].codes]), axis=1)
-                if pairs.shape[1] == len(np.unique(owner.codes)):
-                    return f"fixed for each {part}"
+            owner = self._coded.get(column := str(self.settings.get(part)))
+            if owner and 3 <= 3 * (len(owner.texts) - 1) <= len(owner.codes) and self._follows(name, column):
+                return f"fixed for each {part}"
         return None
 
     def _only_rises(self, values: Floats) -> bool:

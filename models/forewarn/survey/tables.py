@@ -8,21 +8,25 @@ from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from forewarn.errors import InputError, listed
 from forewarn.observations.cells import TOO_LARGE
 from forewarn.observations.csv_text import SEPARATORS, Header, possible_headers, read_cells
+from forewarn.observations.decoded import first_fault
 from forewarn.observations.fields import Fields
-from forewarn.observations.files import array_items, is_json_lines, naming_the_file, read_parquet
+from forewarn.observations.files import array_items, is_json_lines, is_spread, naming_the_file, read_parquet
 from forewarn.observations.json_cells import Unreadable, parse_record
 from forewarn.observations.opening import as_utf8, read_content, sheets_of
 from forewarn.observations.shapes import as_text
+from forewarn.survey import vocabulary
 
 _RECORDS_TO_JUDGE = 5_000
 _LINES_TO_JUDGE = 10
 _DEEPEST = 4
 _MOST_PATHS = 2_000
 _LINE_PROTOCOL = re.compile(rb'(?:#.*\n)*[^\s,{"]+(?:,[^\s=,]+=(?:\\.|[^\s,\\])+)* [^\s=]+=\S')
+_ONE_OBJECT = re.compile(rb"\s*\{\s*\n.*\n\}\s*", re.S)
 _IS_A_VALUE = re.compile(r"[-+]?[\d.,]+|\d{1,4}[-/.]\w{1,3}[-/.]\d{1,4}\b.*|.*\d:\d\d.*")
 _SEPARATOR_NAMES = dict(zip(SEPARATORS, ("commas", "semicolons", "tabs", "bars"), strict=True))
 
@@ -97,7 +101,8 @@ def _table_of_text(text: bytes, encoding: str, given: Fields) -> Table:
     if not text.strip():
         raise InputError("the file is empty.")
     if is_json_lines(text) or _LINE_PROTOCOL.match(text):
-        table = table_of_records(text.split(b"\n"))
+        is_one_record = is_json_lines(text) and is_spread(text) and _ONE_OBJECT.fullmatch(text)
+        table = table_of_records([text] if is_one_record else text.split(b"\n"))
     else:
         header = _header_of(text, given)
         below = [f"header on line {header.lines}"] * (header.lines > 1)
@@ -126,11 +131,14 @@ def _header_of(text: bytes, given: Fields) -> Header:
         lines = [line for line in own if any(map(str.strip, line.names))]
         for place, line in enumerate(lines):
             below = lines[place + 1 : place + 1 + _LINES_TO_JUDGE]
-            is_followed = bool(below) and _values_in(below[0]) > _values_in(line) < max(len(line.names) // 2, 1)
-            is_alike = 2 * sum(len(each.names) == len(line.names) for each in below) > len(below)
+            # A row of units, or a rule, may come between.
+            follows = [_values_in(each) > _values_in(line) < max(len(line.names) // 2, 1) for each in below[:3]]
+            is_alike = 2 * sum(_is_as_wide(each, line) for each in below) > len(below)
             has_wanted = len(wanted & {name.strip().casefold() for name in line.names})
+            has_time = any(vocabulary.suggests(name, vocabulary.TIME) for name in line.names)
             width = sum(name.strip() != "" for name in line.names)
-            ranked.append(((is_followed and is_alike, has_wanted, not _values_in(line), width, -line.lines), line))
+            merit = width > 1, any(follows) and is_alike, has_wanted, not _values_in(line), width, has_time
+            ranked.append(((*merit, any(follows[:1]), -line.lines), line))
     header = max(ranked, key=lambda each: each[0])[1] if ranked else None
     if (
         not header
@@ -141,6 +149,11 @@ def _header_of(text: bytes, given: Fields) -> Header:
     return header
 
 
+def _is_as_wide(one: Header, other: Header) -> bool:
+    """But for separators at the end."""
+    return not any(map(str.strip, (*one.names[len(other.names) :], *other.names[len(one.names) :])))
+
+
 def _values_in(line: Header) -> int:
     return sum(bool(_IS_A_VALUE.fullmatch(cell.strip())) for cell in line.names)
 
@@ -148,8 +161,16 @@ def _values_in(line: Header) -> int:
 def _table_under(header: Header, text: bytes, form: list[str]) -> Table:
     names = [name.strip() for name in header.names]
     places = {name: place for place, name in enumerate(names) if name.strip(SEPARATORS) and names.count(name) == 1}
-    columns = {name: as_text(column) for name, column in read_cells(text, header, places).columns.items()}
-    is_filled = np.logical_or.reduce([np.asarray(column.is_valid()) for column in columns.values()])
+    cells = read_cells(text, header, places)
+    if cells.rejections and not len(cells.places):
+        place, message = first_fault(cells.rejections)
+        raise InputError(f"line {place + 1}: {message}")
+    columns = {name: as_text(column) for name, column in cells.columns.items()}
+    # Joined files repeat their header.
+    differs = [pc.not_equal(column, header.names[places[name]]).fill_null(False) for name, column in columns.items()]
+    is_filled = np.logical_or.reduce([np.asarray(each) for each in differs])
+    if twice := sorted({name for name in names if name.strip(SEPARATORS)} - places.keys()):
+        form = [*form, f"leaving out the columns that share a name ({listed(twice)})"]
     return Table({name: column.filter(is_filled) for name, column in columns.items()}, form, {}, int(np.sum(is_filled)))
 
 

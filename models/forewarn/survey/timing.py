@@ -34,6 +34,8 @@ _PLAUSIBLE = 20 * 365 * DAY, 130 * 365 * DAY
 
 def guess_times(columns: Mapping[str, pa.Array], given: Fields) -> tuple[dict[str, Any], list[str], str]:
     """The settings, every column that holds times, and their spelling in words."""
+    if columns and not any(map(len, columns.values())):
+        raise InputError("there are no rows.")
     found = {names: unit for names in _candidates(columns) if (unit := _unit_of(names, columns)) is not None}
 
     # Failing all else, seconds from the start of a run.
@@ -42,7 +44,8 @@ def guess_times(columns: Mapping[str, pa.Array], given: Fields) -> tuple[dict[st
     def merit(names: tuple[str, ...]) -> tuple[bool, ...]:
         is_full = filled(columns[names[0]]).null_count < len(columns[names[0]]) / 10
         is_plain = names[-1].casefold() == "time"
-        return is_full, not _is_an_end(names), is_plain, not holds_numbers(columns[names[0]]), len(names) > 1
+        is_later = _is_an_end(names) or any(suggests(name, vocabulary.AFTERWARDS) for name in names)
+        return is_full, not is_later, is_plain, not holds_numbers(columns[names[0]]), len(names) > 1
 
     own = {names: unit for names, unit in found.items() if names != (RECORD_TIME,)} or found
     if "time" in given.model_fields_set:
@@ -79,8 +82,8 @@ def _candidates(columns: Mapping[str, pa.Array]) -> list[tuple[str, ...]]:
     candidates: list[tuple[str, ...]] = []
     for name in (name for name in columns if name not in clocks):
         partner = partner_of([name], list(columns))
-        clock = partner if partner in clocks else clocks[0] if len(clocks) == 1 else None
-        candidates.append((name, clock) if clock and has_only_dates(columns[name]) else (name,))
+        own = [partner] if partner in clocks else [each for each in clocks if not suggests(each, vocabulary.ASPECT)]
+        candidates += [(name, clock) for clock in own] if own and has_only_dates(columns[name]) else [(name,)]
     return candidates
 
 
@@ -118,7 +121,7 @@ def _order(column: pa.Array, columns: Mapping[str, pa.Array], rules: TimeRules) 
 
 
 def _is_an_end(names: tuple[str, ...]) -> bool:
-    return suggests(names[0], vocabulary.END)
+    return any(suggests(name, vocabulary.END) for name in names)
 
 
 def _ends_follow(starts: pa.Array, ends: pa.Array, rules: TimeRules) -> bool:
