@@ -14,6 +14,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from forewarn import InputError
+from forewarn.labelled.labels import read_labels
 from forewarn.observations.csv_text import decode_csv_lines, find_header
 from forewarn.observations.fields import Fields
 from forewarn.observations.files import decode_file, read_files
@@ -87,6 +88,11 @@ SAVED_FORMS = {
     "month names": CLEAN.replace("2026-04-03T", "03-Apr-2026 ").replace("Z,", ","),
     "json array": frame().to_json(orient="records", indent=2),
     "json from powershell": frame().to_json(orient="records", lines=True).encode("utf-16"),
+    "array from powershell": frame().to_json(orient="records", indent=4).encode("utf-16"),
+    "padded and quoted": CLEAN.replace(",", ", ").replace("entity", '"entity"').replace("007", '"007"'),
+    "columns of fixed width": CLEAN.replace(",", "   ,"),
+    "database shell": CLEAN.replace("v\n", "v\n----,--,--,-\n").replace("null,", "null,\\N") + "\n(2 rows affected)\n",
+    "dos end mark": CLEAN + "\x1a",
     "clean": CLEAN,
     "gzip": gzip.compress(CLEAN.encode()),
     "windows": "\ufeff" + CLEAN.replace("\n", "\r\n"),
@@ -125,6 +131,62 @@ def test_a_file_as_people_save_it_reads_like_the_clean_one(read, form):
 )
 def test_a_code_page_is_told_from_the_content(read, encoding, name):
     assert read(f"time,event\n1,{name}\n".encode(encoding))[0][2] == name
+
+
+@pytest.mark.parametrize(
+    ("encoding", "name"),
+    [*[("cp1252", name) for name in ("Überlast", "Kühlung", "°C", "m³/h")], ("cp932", "ポンプ故障"), ("gbk", "泵故障")],
+)
+def test_one_word_among_many_times_shows_the_code_page(read, encoding, name):
+    rows = "".join(f"2026-04-03 10:00:{second:02},pump-1,{name},{second}.25\n" for second in range(60))
+    assert read(f"time,entity,event,v\n{rows}".encode(encoding))[0][2] == name
+
+
+@pytest.mark.parametrize("later", ["", '6"'])
+def test_a_stray_quote_spoils_only_its_own_row(tmp_path, later):
+    notes = "", '"open', "", later, '"two\nlines"'
+    rows = "".join(f"2026-04-03 10:00:0{at},A,{note}\n" for at, note in enumerate(notes[: 4 + bool(later)]))
+    (tmp_path / "log").write_text(f"time,event,note\n{rows}")
+    batch, _, rejections = decode_file(tmp_path / "log", Layout())[0]
+    assert (len(batch), list(rejections)) == (3 + bool(later), [3])
+
+
+@pytest.mark.parametrize(("time", "warning"), [("1.77339E+12", "lost digits"), ("46094.33", "time_unit: excel")])
+def test_times_that_excel_has_changed_are_warned_of(read, caplog, time, warning):
+    read(f"time,event\n{time},A\n")
+    assert warning in caplog.text
+
+
+@pytest.mark.parametrize("is_whole", [True, False])
+def test_a_listed_reading_may_be_nested_or_in_quotes(is_whole):
+    layout = Layout(Fields(readings=("a.b", "c")), finds_readings=True, is_whole=is_whole)
+    readings = decode_json([b'{"time": 1, "event": "A", "a": {"b": 1.5}, "c": "2.5"}'], layout).batch.readings
+    assert {name: each.tolist() for name, each in readings.items()} == {"a.b": [1.5], "c": [2.5]}
+
+
+def test_text_in_a_stream_does_not_cost_its_neighbours_their_reading():
+    layout = Layout(Fields(readings=("v",)), finds_readings=True, forgives=True, is_whole=False)
+    lines = [b"1,A,Bad", b"2,A,Bad", b"3,A,1.5"]
+    assert decode_csv_lines(lines, find_header(b"time,event,v\n", layout), layout).batch.readings["v"][2] == 1.5
+
+
+LABELS = "entity,label\n007,défaut\n# later\nNA,good\nx\n"
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        LABELS.encode("cp1252"),
+        LABELS.replace(",", "\t").encode("utf-16"),
+        f"sep=;\nLabels\n{LABELS.replace(',', ';')};\n".replace("\n", "\r").encode(),
+        (LABELS * 2).encode(),
+        workbook(pd.DataFrame({"Label": ["défaut", "good"], "Entity": ["007", "NA"]})),
+    ],
+    ids=["code page", "unicode text", "title", "joined", "workbook"],
+)
+def test_labels_are_read_as_people_save_them(tmp_path, content):
+    (tmp_path / "labels").write_bytes(content)
+    assert read_labels(tmp_path / "labels") == {"007": "défaut", "NA": "good"}
 
 
 @given(

@@ -13,8 +13,10 @@ from forewarn.arrays import State
 from forewarn.errors import InputError
 from forewarn.observations.csv_text import decode_csv_lines, find_header
 from forewarn.observations.decoded import Decoded
-from forewarn.observations.files import decode_file
+from forewarn.observations.fields import Fields
+from forewarn.observations.files import decode_file, is_json_lines
 from forewarn.observations.layout import FILE, Layout
+from forewarn.observations.opening import is_plain_text
 from forewarn.observations.streams import decode_records
 from forewarnd.config import FileInput
 from forewarnd.sources.base import Poll, Source
@@ -24,8 +26,10 @@ _PARTITION = "file"
 _SECONDS_BETWEEN_LOOKS = 0.1
 _ROWS_IN_A_POLL = 50_000
 _PACKED = ".gz", ".bz2", ".xz", ".zst", ".lz4", ".zip", ".parquet", ".xlsx", ".xls", ".ods"
-# UTF-16, or a JSON array that is spread over lines.
-_NOT_LINES = re.compile(rb"\xff\xfe|\xfe\xff|\[\s*(\n|$)")
+_BYTES_TO_JUDGE = 65_536
+_SPREAD_JSON = re.compile(rb"\s*(?:\[\s*|\{[ \r]*)\n")
+# An array that is the whole file, and not one stray line among records.
+_ONE_ARRAY = re.compile(rb"\s*+\[\s*\{(?!.*\]\s*\n\s*\S)")
 
 
 def file_source(settings: FileInput, layout: Layout, position: State) -> Source:
@@ -41,21 +45,27 @@ def file_source(settings: FileInput, layout: Layout, position: State) -> Source:
 
 def _has_lines(path: Path, layout: Layout) -> bool:
     """By its name if it is not there yet."""
-    encoding = layout.of(path.name, str(path)).fields.encoding
-    if path.suffix.lower() in _PACKED or (encoding and "\n".encode(encoding).removeprefix(BOM_UTF8) != b"\n"):
+    fields = layout.of(path.name, str(path)).fields
+    if path.suffix.lower() in _PACKED or "\n".encode(fields.encoding or "utf-8").removeprefix(BOM_UTF8) != b"\n":
         return False
     with contextlib.suppress(OSError), path.open("rb") as file:
-        return not _NOT_LINES.match(file.read(100))
+        start = file.read(_BYTES_TO_JUDGE).removeprefix(BOM_UTF8)
+        is_one_array = fields.format == "json" and fields.each != "." and _ONE_ARRAY.match(start)
+        return _starts_lines(start, fields) and not is_one_array
     return True
 
 
+def _starts_lines(start: bytes, fields: Fields) -> bool:
+    spread = _SPREAD_JSON.match(start)
+    return is_plain_text(start) and not (spread and (fields.each or b"[" in spread[0]))
+
+
 class FollowedFile(Source):
-    """Records, or CSV if the file's name says so."""
+    """CSV if it starts with a header, and else records."""
 
     def __init__(self, settings: FileInput, layout: Layout, position: State) -> None:
         self._settings, self.layout = settings, layout
         self._tail = Tail(settings.path, position.get("tail", {}))
-        self._is_csv = settings.path.suffix.lower() in (".csv", ".tsv")
         self._header_text: str = position.get("header", "")
         self._has_nothing = False
 
@@ -98,14 +108,14 @@ class FollowedFile(Source):
             # Bytes that the encoding lacks stay as they are, and spoil their own line.
             lines = [line.decode(encoding, "surrogateescape").encode(errors="surrogateescape") for line in lines]
         if first == 1 and lines:
-            if _NOT_LINES.match(lines[0]):
+            if not _starts_lines(lines[0].removeprefix(BOM_UTF8) + b"\n", layout.fields):
                 raise InputError("this is not plain text with a record on each line. Add `follow: false`.")
-            above = self._take_header(lines, layout) if self._is_csv else 0
+            above = self._take_header(lines, layout)
         places = [place for place in range(above, len(lines)) if lines[place].strip()]
         records = [lines[place] for place in places]
         if not records:
             return Decoded.concatenate([])
-        if self._is_csv:
+        if self._header_text:
             decoded = decode_csv_lines(records, find_header(self._header_text.encode(), layout), layout, beside)
         else:
             decoded = decode_records(records, layout, beside)
@@ -113,10 +123,13 @@ class FollowedFile(Source):
 
     def _take_header(self, lines: list[bytes], layout: Layout) -> int:
         """Return how many lines it takes. A file truncated under its writer starts without one, and keeps the last."""
+        text, ending = b"\n".join(lines), self._settings.path.suffix.lower()
+        if layout.fields.format != "json" or "json" in ending or is_json_lines(text):
+            return 0
         try:
-            header = find_header(b"\n".join(lines), layout)
+            header = find_header(text, layout)
         except (InputError, UnicodeDecodeError):
-            if self._header_text:
+            if self._header_text or ending not in (".csv", ".tsv"):
                 return 0
             raise
         self._header_text = lines[header.lines - 1].decode()

@@ -1,7 +1,5 @@
-"""The label of each entity, from a CSV file, a DataFrame or a mapping. Names stay text."""
+"""The label of each entity, from a CSV file or a workbook, a DataFrame or a mapping. Names stay text."""
 
-import csv
-import io
 from collections.abc import Iterator, Mapping
 from os import PathLike
 from pathlib import Path
@@ -10,6 +8,8 @@ from typing import Any, TypeAlias
 import pandas as pd
 
 from forewarn.errors import InputError, listed, quoted
+from forewarn.observations.decoded import first_fault
+from forewarn.observations.files import read_columns
 
 Labels: TypeAlias = pd.DataFrame | Mapping[Any, Any] | str | PathLike[str]
 
@@ -34,7 +34,7 @@ def _records(given: Labels) -> Iterator[tuple[str, str, str]]:
         yield from _lines(Path(given))
     elif isinstance(given, pd.DataFrame):
         frame = given.reset_index() if "entity" in given.index.names and "entity" not in given else given
-        columns = (frame.iloc[:, place] for place in _find_columns(list(map(str, frame.columns)), "labels"))
+        columns = (frame.iloc[:, place] for place in _find_columns(list(map(str, frame.columns))))
         for row, entity, label in zip(given.index, *columns, strict=True):
             yield f"labels, row {quoted(row)}", _text(entity), _text(label)
     elif hasattr(given, "items"):
@@ -44,25 +44,20 @@ def _records(given: Labels) -> Iterator[tuple[str, str, str]]:
 
 
 def _lines(path: Path) -> Iterator[tuple[str, str, str]]:
-    try:
-        text = path.read_text(encoding="utf-8-sig").lstrip("\n")
-        reader = csv.reader(io.StringIO(text), delimiter=max(",;\t", key=text.partition("\n")[0].count))
-        entity, label = _find_columns(next(reader, []), str(path))
-        for cells in reader:
-            cells += [""] * (max(entity, label) + 1)
-            yield f"{path}, line {reader.line_num}", cells[entity].strip(), cells[label].strip()
-    except OSError as error:
-        raise InputError(f"{path}: {error.strerror}.") from None
-    except (UnicodeDecodeError, csv.Error):
-        raise InputError(f"{path}: this is not CSV in UTF-8. Save it as that.") from None
+    columns, places, rejections = read_columns(path, _COLUMNS)
+    if rejections:
+        place, message = first_fault(rejections)
+        raise InputError(f"{path}, line {place + 1}: {message}")
+    for place, entity, label in zip(places, *(columns[name].to_pylist() for name in _COLUMNS), strict=True):
+        yield f"{path}, line {place + 1}", _text(entity), _text(label)
 
 
-def _find_columns(header: list[str], place: str) -> list[int]:
+def _find_columns(header: list[str]) -> list[int]:
     names = [name.strip().lower() for name in header]
     for name in _COLUMNS:
         if name not in names:
             found = f", and has {listed(header)}" if header else ""
-            raise InputError(f"{place}: no column {name!r}. It needs 'entity' and 'label'{found}.")
+            raise InputError(f"labels: no column {name!r}. It needs 'entity' and 'label'{found}.")
     return [names.index(name) for name in _COLUMNS]
 
 

@@ -3,6 +3,8 @@
 import contextlib
 import csv
 import io
+import logging
+import re
 from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -31,7 +33,11 @@ _LINES_ABOVE_HEADER = 100
 _BYTES_IN_A_PIECE = 4 * MAX_RECORD_BYTES
 _BYTES_TO_JUDGE = 50_000
 _OPEN_QUOTE = Rejection("syntax", "a quote is not closed where a cell ends.")
+# What database shells draw around their rows.
+_FRAME = re.compile(rb"[-=+|,;\s]+|\(\d+ rows?( affected)?\)")
 _NAMES = pa.dictionary(pa.int32(), pa.string())
+
+_log = logging.getLogger(__name__)
 
 _Kinds = Mapping[str, pa.DataType]
 _Row = list[str] | Rejection
@@ -39,17 +45,16 @@ _Row = list[str] | Rejection
 
 @dataclass(frozen=True)
 class Header:
-    """`size` and `lines` include what is above the header."""
+    """`size` and `lines` include what is above the header.
+
+    One that `is_padded`, as in `time, entity, event`, says that the spaces around cells are not part of the names.
+    """
 
     names: list[str]
     separator: str
     size: int
     lines: int
-
-    @property
-    def is_padded(self) -> bool:
-        """A header typed as `time, entity, event` says that the spaces around cells are not part of the names."""
-        return len(self.names) > 1 and all(name.startswith(" ") for name in self.names[1:])
+    is_padded: bool = False
 
 
 def possible_headers(text: Text) -> Iterator[Header]:
@@ -57,13 +62,15 @@ def possible_headers(text: Text) -> Iterator[Header]:
     size = 0
     for number, line in enumerate(islice(io.BytesIO(text[: 2 * MAX_RECORD_BYTES]), _LINES_ABOVE_HEADER), 1):
         size += len(line)
+        typed = line.decode("utf-8-sig", "replace").replace("\r", "")
         for separator in SEPARATORS:
-            yield Header(
-                next(_reader(line.decode("utf-8-sig", "replace").replace("\r", ""), separator, strict=False), []),
-                separator,
-                size,
-                number,
+            names: list[str] = next(_reader(typed, separator, strict=False), [])
+            is_padded = len(names) > 1 and (
+                all(name.startswith(" ") for name in names[1:]) or all(name.endswith(" ") for name in names[:-1])
             )
+            if is_padded:
+                names = [name.strip() for name in next(_reader(typed, separator, strict=False, is_padded=True))]
+            yield Header(names, separator, size, number, is_padded)
 
 
 def find_header(text: Text, layout: Layout) -> Header:
@@ -91,6 +98,8 @@ def decode_csv(text: Text, header: Header, layout: Layout, beside: Beside = NOTH
     if len(text) > 2 * _BYTES_IN_A_PIECE and (kinds := _types_at_start(text, header, places, layout)):
         cells = _read_together(text, header.size, header.lines, header, places, names | kinds)
     cells = cells or read_cells(text, header, places, names)
+    if _are_rounded(cells.columns.get(layout.fields.time[0])):
+        _log.warning("Times such as 1.77339E+12 have lost digits, as in a file that Excel saved. Export it again.")
     return _decoded(cells, header, layout, beside, partial(Records.lines_of, text)).shifted(1)
 
 
@@ -101,7 +110,7 @@ def decode_csv_lines(lines: Sequence[bytes], header: Header, layout: Layout, bes
     is_plain = max(map(len, lines), default=0) <= MAX_RECORD_BYTES and is_utf8(text)
     cells = _read_together(text, 0, 0, header, places, _columns_of_names(layout)) if is_plain else None
     if cells is None:
-        rows = ((place, row) for place, line in enumerate(lines) for row in _rows_of_line(line, header.separator))
+        rows = ((place, row) for place, line in enumerate(lines) for row in _rows_of_line(line, header))
         cells = _read_rows(rows, header, places)
     return _decoded(cells, header, layout, beside, lambda: lines)
 
@@ -110,8 +119,24 @@ def read_cells(text: Text, header: Header, columns: Mapping[str, int], kinds: _K
     """A place is a line of the text, from 0. No line is over the limit on a record."""
     if (cells := _read_together(text, header.size, header.lines, header, columns, kinds)) is not None:
         return cells
-    rows = _rows_of(text[header.size :].decode(), header.separator)
+    rows = _rows_of(text[header.size :].decode(), header)
     return _read_rows(((header.lines + line, row) for line, row in rows), header, columns)
+
+
+def read_whole_rows(text: Text, header: Header, columns: Mapping[str, int]) -> Cells:
+    """Like `read_cells`, for a small file that people type: a short row ends in empty cells, and only rows are kept."""
+    lines, width = Records.lines_of(text), len(header.names)
+    rows = (
+        (header.lines + line, row if isinstance(row, Rejection) else row + [""] * (width - len(row)))
+        for line, row in _rows_of(text[header.size :].decode(), header)
+        if not _is_no_row(lines[header.lines + line], header)
+    )
+    return _read_rows(rows, header, columns)
+
+
+def _are_rounded(times: pa.Array | None) -> bool:
+    start = [] if times is None else times[:3].to_pylist()
+    return bool(start) and all(re.fullmatch(r"\d[.,]\d{1,5}E\+\d\d", str(each)) for each in start)
 
 
 def _columns_of_names(layout: Layout) -> dict[str, pa.DataType]:
@@ -162,7 +187,7 @@ def _read_together(
         lines += len(table) + len(own)
     table, places = pa.concat_tables(tables), np.arange(first_line, first_line + lines)
     places = np.delete(places, list(skipped)) if skipped else places
-    odd = [(first_line + line, row) for line, own in skipped.items() for row in _rows_of_line(own, header.separator)]
+    odd = [(first_line + line, row) for line, own in skipped.items() for row in _rows_of_line(own, header)]
     cells = Cells({name: table.column(str(place)) for name, place in columns.items()}, places, {})
     return merged([cells, _read_rows(iter(odd), header, columns)]) if odd else cells
 
@@ -197,16 +222,17 @@ def _read_piece(
 
 
 def _read_rows(rows: Iterator[tuple[int, _Row]], header: Header, columns: Mapping[str, int]) -> Cells:
-    kept, places, rejections, is_padded = [], [], {}, header.is_padded
+    kept, places, rejections = [], [], {}
     for place, row in rows:
         if isinstance(row, Rejection):
             rejections[place] = row
         elif any(name.strip(SEPARATORS) for name in header.names[len(row) :]) or any(
             map(str.strip, row[len(header.names) :])
         ):
-            rejections[place] = Rejection("syntax", f"{len(row)} cells, where the header has {len(header.names)}.")
+            count = f"{len(row)} cell{'s' * (len(row) != 1)}"
+            rejections[place] = Rejection("syntax", f"{count}, where the header has {len(header.names)}.")
         else:
-            kept.append([cell.strip() for cell in row] if is_padded else row)
+            kept.append(row)
             places.append(place)
     texts = {
         name: pa.array([row[at] or None if at < len(row) else None for row in kept], pa.string())
@@ -236,37 +262,56 @@ def _decoded(
 
 def _is_no_row(line: bytes, header: Header) -> bool:
     """Spreadsheets leave rows of bare separators, people write comments, and joined files repeat their header."""
-    bare = line.removeprefix(b"\xef\xbb\xbf").strip(f'{SEPARATORS}" \r'.encode())
-    if not bare or (bare.startswith(b"#") and line.count(header.separator.encode()) + 1 < len(header.names)):
+    bare = line.removeprefix(b"\xef\xbb\xbf").strip(f'{SEPARATORS}" \r\0\x1a'.encode())
+    if not bare or _FRAME.fullmatch(bare):
+        return True
+    if bare.startswith(b"#") and line.count(header.separator.encode()) + 1 < len(header.names):
         return True
     return bare.startswith(header.names[0].strip().encode()) and _rows_of_line(
-        line.removeprefix(b"\xef\xbb\xbf"), header.separator
+        line.removeprefix(b"\xef\xbb\xbf"), header
     ) == [header.names]
 
 
-def _rows_of(text: str, separator: str) -> Iterator[tuple[int, _Row]]:
-    reader, line = _reader(text, separator, strict=True), 0
+def _rows_of(text: str, header: Header) -> Iterator[tuple[int, _Row]]:
+    reader, line = _reader(text, header.separator, strict=True, is_padded=header.is_padded), 0
+    lines: list[str] = []
+    row: _Row
     while True:
         try:
-            row = next(reader)
-            yield line, row if sum(map(len, row)) + len(row) - 1 <= MAX_RECORD_BYTES else TOO_LARGE
+            row = [cell.strip() for cell in next(reader)] if header.is_padded else next(reader)
+            row = row if sum(map(len, row)) + len(row) - 1 <= MAX_RECORD_BYTES else TOO_LARGE
         except StopIteration:
             return
         except csv.Error as error:
-            yield line, TOO_LARGE if "limit" in str(error) else _OPEN_QUOTE
+            row = TOO_LARGE if "limit" in str(error) else _OPEN_QUOTE
+        if reader.line_num > line + 1:
+            lines = lines or text.split("\n")
+            inner = lines[line + 1 : reader.line_num]
+            # A stray quote must not take the rows below it, even if another one happens to close it.
+            if isinstance(row, Rejection) or all(_is_like_a_row(each, header) for each in (lines[line], *inner)):
+                yield line, row if isinstance(row, Rejection) else _OPEN_QUOTE
+                for place, each in enumerate(inner, line + 1):
+                    yield from ((place, own) for own in _rows_of_line(each.encode(), header))
+                line = reader.line_num
+                continue
+        yield line, row
         line = reader.line_num
 
 
-def _rows_of_line(line: bytes, separator: str) -> list[_Row]:
+def _is_like_a_row(line: str, header: Header) -> bool:
+    return line.count(header.separator) + 1 == len(header.names) > 2 and bool(re.search(r"\d:\d\d|\d{10}", line))
+
+
+def _rows_of_line(line: bytes, header: Header) -> list[_Row]:
     if len(line) > MAX_RECORD_BYTES:
         return [TOO_LARGE]
     try:
-        return [row for _, row in islice(_rows_of(line.decode(), separator), 2)]
+        return [row for _, row in islice(_rows_of(line.decode(), header), 2)]
     except UnicodeDecodeError:
         return [Rejection("syntax", "not text in UTF-8. Give its `encoding`.")]
 
 
-def _reader(text: str, separator: str, strict: bool) -> "csv.Reader":  # type: ignore[name-defined]
+def _reader(text: str, separator: str, strict: bool, is_padded: bool = False) -> "csv.Reader":  # type: ignore[name-defined]
     csv.field_size_limit(max(csv.field_size_limit(), 2 * MAX_RECORD_BYTES))
     # Only a line feed ends a line here, so that both ways of reading count them alike.
-    return csv.reader(io.StringIO(text, newline="\n"), delimiter=separator, strict=strict)
+    return csv.reader(io.StringIO(text, newline="\n"), delimiter=separator, strict=strict, skipinitialspace=is_padded)

@@ -6,7 +6,7 @@ import re
 import zipfile
 import zlib
 from codecs import BOM_UTF8
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import replace
 from os import PathLike
@@ -15,11 +15,11 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from forewarn.errors import InputError, listed
+from forewarn.errors import InputError, listed, quoted
 from forewarn.folder import Folder, LocalFolder
 from forewarn.observations.batch import Batch
-from forewarn.observations.cells import TOO_LARGE
-from forewarn.observations.csv_text import Header, decode_csv, find_header, read_cells
+from forewarn.observations.cells import TOO_LARGE, Cells
+from forewarn.observations.csv_text import Header, decode_csv, find_header, read_cells, read_whole_rows
 from forewarn.observations.decoded import Decoded, first_fault
 from forewarn.observations.fields import METRIC_FORMATS, Fields
 from forewarn.observations.history import read_history
@@ -35,6 +35,8 @@ from forewarn.observations.times import order_shown_by
 
 _FILLED = re.compile(rb"\S")
 _JSON_START = re.compile(rb"(?:\xef\xbb\xbf)?(?:\s*+(?:#|//).*\n)*+\s*+\{\s*[\"}]")
+# 1995 to 2060 as Excel's day numbers, read as seconds.
+_EXCEL_DAYS = 34_700 * 10**6, 58_500 * 10**6
 
 _log = logging.getLogger(__name__)
 
@@ -59,10 +61,15 @@ def read_files(
         if rejections:
             place, message = first_fault(rejections)
             if not skips:
-                raise InputError(f"{_name_of(path)}, {unit} {place}: {message}")
+                way_past = " To leave such rows out, add --skip-bad-rows." * (len(rejections) < len(batches[path]))
+                raise InputError(f"{_name_of(path)}, {unit} {place}: {message}{way_past}")
             count = f"{len(rejections):,} bad {unit}{'s' * (len(rejections) > 1)}"
             first = f"{unit} {place}: {rejections[place].message}"
             _log.warning(f"{_name_of(path)}: skipped {count}. The first is {first}")
+        times = batches[path].time
+        is_in_doubt = len(times) and not layout.of(path.name, str(path)).fields.time_unit
+        if is_in_doubt and _EXCEL_DAYS[0] < times[0] < _EXCEL_DAYS[1] and np.ptp(times) < 4000 * 10**6:
+            _log.warning(f"{_name_of(path)}: its times fall in 1970. For Excel's day numbers, set `time_unit: excel`.")
     for part, lacks in (
         ("entity", lambda batch: batch.entities == [SOLE_ENTITY]),
         ("event", lambda batch: not (batch.events or batch.readings)),
@@ -118,6 +125,11 @@ def is_json_lines(text: Text) -> bool:
     return bool(_JSON_START.match(text))
 
 
+def is_spread(text: Text) -> bool:
+    """Whether its first record goes on past the first line."""
+    return not text[: text.find(b"\n") + 1 or None].rstrip().endswith((b"}", b"]"))
+
+
 def read_parquet(content: bytes) -> pa.Table:
     from pyarrow.parquet import ParquetFile  # Slow to import, and most runs do not need it.
 
@@ -142,7 +154,8 @@ def _decode(path: Path, content: Content, layout: Layout) -> tuple[Decoded, str]
         if content.kind == "parquet":
             return decode_table(read_parquet(content.data[:]), layout, beside).shifted(1), unit
         if content.kind == "sheets":
-            return _decode_sheets(sheets_of(content.data[:], layout.fields.sheet), layout, beside), unit
+            sheet, header = _sheet_for(layout, sheets_of(content.data[:], layout.fields.sheet))
+            return _decode_csv(sheet, header, layout, beside), unit
         if content.kind == "array" and layout.fields.each != ".":
             return decode_records(array_items(content.data[:]), layout, beside).shifted(1), unit
         decoded = _decode_text(content, layout, beside)
@@ -165,11 +178,30 @@ def _decode_text(content: Content, layout: Layout, beside: Beside) -> Decoded:
         raise InputError("the file is empty.")
     if not (is_records or is_json_lines(text)):
         return _decode_csv(text, find_header(text, layout), layout, beside)
-    is_one_record = own.each and not text[: text.find(b"\n") + 1 or None].rstrip().endswith((b"}", b"]"))
+    is_one_record = own.each and is_spread(text)
     return decode_records([text[:]] if is_one_record else Records.lines_of(text), layout, beside).shifted(1)
 
 
-def _decode_sheets(sheets: dict[str, bytes], layout: Layout, beside: Beside) -> Decoded:
+def read_columns(path: Path, names: Sequence[str]) -> Cells:
+    """The text of some columns of a CSV file or a workbook that holds no observations. A place is a line, from 0."""
+    # A layout always asks for a time, so the first column stands in for one.
+    layout = Layout(Fields(time=(names[0],), where=dict.fromkeys(names[1:], ())))
+    with naming_the_file(path):
+        content = read_content(path)
+        if content.overlong:
+            raise InputError(f"line {content.overlong[0]}: {TOO_LARGE.message}")
+        try:
+            if content.kind == "sheets":
+                text, header = _sheet_for(layout, sheets_of(content.data[:], None))
+            else:
+                header = find_header(text := as_utf8(content.data[:], None)[0], layout)
+        except MissingColumn as error:
+            raise InputError(f"no column {quoted(error.column)}. It needs {listed(names)}.") from None
+        places = layout.under(header.names)[1]
+        return read_whole_rows(text, header, {name: places[name] for name in names})
+
+
+def _sheet_for(layout: Layout, sheets: dict[str, bytes]) -> tuple[bytes, Header]:
     headers, refusal = {}, InputError("the workbook is empty.")
     for name, text in reversed(sheets.items()):
         try:
@@ -181,7 +213,7 @@ def _decode_sheets(sheets: dict[str, bytes], layout: Layout, beside: Beside) -> 
     if len(headers) > 1:
         raise InputError(f"the sheets {listed([*headers][::-1])} all have these columns. Name one with --sheet.")
     [(name, header)] = headers.items()
-    return _decode_csv(sheets[name], header, layout, beside)
+    return sheets[name], header
 
 
 def _decode_csv(text: Text, header: Header, layout: Layout, beside: Beside) -> Decoded:

@@ -48,6 +48,7 @@ def parse_record(record: bytes) -> dict[str, Any]:
         content = _PARSER.decode(record.decode("utf-8-sig"))
     except (ValueError, RecursionError) as error:
         hint = " It starts as Avro does: set `format: avro`." * record.startswith(b"\0")
+        hint += " Put each on one line, as `jq -c` does, or set `each`." * (record.strip() == b"{")
         raise Unreadable(Rejection("syntax", f"not one JSON object in UTF-8: {error}.{hint}")) from None
     if not isinstance(content, dict):
         raise Unreadable(

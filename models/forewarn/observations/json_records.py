@@ -24,6 +24,7 @@ from forewarn.observations.mapping import NOTHING, Beside, decode_cells
 from forewarn.observations.numbers import parse_readings
 from forewarn.observations.records import Records
 
+_GLOB = re.compile(r"[*?]")
 _SPARSE_KEYS = 64
 _SPARSENESS = 4
 _KEY_OF_A_NUMBER = re.compile(rb'[{,]\s*+("(?:[^"\\\0-\x1f]++|\\["\\/]|\\u[0-9a-fA-F]{4})*+")\s*+:\s*+-?[0-9]')
@@ -60,6 +61,8 @@ def items_of(record: bytes, path: str) -> list[msgspec.Raw]:
 def _cells(records: Records, rows: Ints, layout: Layout) -> tuple[Cells, Layout]:
     """Also the layout with the readings that were found."""
     if layout.finds_readings and len(rows):
+        # A listed reading may be a path, or a number in quotes, which the search below does not find.
+        layout = layout.offered(name for name in layout.fields.readings or () if not _GLOB.search(name))
         sample = sample_of(records, rows)
         likely = layout.offered(
             {key: None for each in sample for key, value in each.items() if isinstance(value, Number)}
@@ -79,7 +82,8 @@ def _with_numbers(cells: Cells, main: Cells, layout: Layout) -> Cells:
     texts = {name: columns[name] for name in names if main.columns[name].type == pa.float64() != columns[name].type}
     for name, (values, faults) in parse_readings(texts, own.decimal, own.missing).items():
         columns[name] = pa.array(values)
-        rejections |= {int(cells.places[row]): Rejection("reading", message) for row, message in faults.items()}
+        if name not in layout.optional:
+            rejections |= {int(cells.places[row]): Rejection("reading", message) for row, message in faults.items()}
     is_kept = ~np.isin(cells.places, list(rejections))
     return Cells(
         {name: each.filter(is_kept) for name, each in columns.items()},
@@ -91,7 +95,7 @@ def _with_numbers(cells: Cells, main: Cells, layout: Layout) -> Cells:
 def _reader(layout: Layout) -> JsonReader:
     own = layout.fields
     numeric = {*layout.readings, *own.time, *own.end, *own.flags, *filter(None, [own.value])}
-    return JsonReader(layout.columns, numeric, layout.optional.difference(own.flags))
+    return JsonReader(layout.columns, numeric, layout.optional.difference(own.flags, own.readings or ()))
 
 
 def _numeric_keys(records: Records) -> list[str]:

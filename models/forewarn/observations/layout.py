@@ -9,6 +9,8 @@ from fnmatch import fnmatchcase
 from forewarn.errors import InputError, listed, quoted
 from forewarn.limits import MAX_FOUND_READINGS
 from forewarn.observations.fields import Fields
+from forewarn.observations.numbers import holds_numbers
+from forewarn.observations.shapes import Column, is_text
 from forewarn.observations.times import TimeRules
 
 SOLE_ENTITY = "plant"
@@ -20,7 +22,9 @@ _LONGEST_OFFERED = 200
 
 
 class MissingColumn(InputError):
-    pass
+    def __init__(self, message: str, column: str = "") -> None:
+        super().__init__(message)
+        self.column = column
 
 
 def is_beside(column: str) -> bool:
@@ -80,6 +84,14 @@ class Layout:
         is_listed = listed is None or reading in listed or any(fnmatchcase(reading, glob) for glob in listed)
         return self.finds_readings and is_listed
 
+    def is_a_reading(self, name: str, column: Column) -> bool:
+        """In a stream, a listed reading must not be lost with a batch in which most of its cells are text."""
+        if name not in self.optional:
+            return True
+        if not self.is_whole and name in (self.fields.readings or ()) and is_text(column):
+            return bool(column.null_count < len(column))
+        return holds_numbers(column, self.fields.missing)
+
     def offered(self, header: Iterable[str]) -> "Layout":
         """For an input with these fields."""
         if not self.finds_readings:
@@ -107,7 +119,8 @@ class Layout:
             elif column in self.required:
                 raise MissingColumn(
                     f"no column is named {quoted(column)}. The columns are {listed(list(filter(None, header)))}. "
-                    "Name them with --time, --entity and --event, or let `forewarn init` write a configuration."
+                    "Name them with --time, --entity and --event, or let `forewarn init` write a configuration.",
+                    column,
                 )
         return layout, places
 

@@ -21,7 +21,7 @@ from forewarn.observations.layout import RECORD_TIME, SOLE_ENTITY, Layout, Missi
 from forewarn.observations.long_form import widened
 from forewarn.observations.messages import read_messages
 from forewarn.observations.naming import Naming
-from forewarn.observations.numbers import filled, holds_numbers, parse_flags, parse_readings
+from forewarn.observations.numbers import filled, parse_flags, parse_readings
 from forewarn.observations.shapes import as_text
 from forewarn.observations.times import (
     AmbiguousDates,
@@ -202,7 +202,7 @@ class _Mapper:
         present = {
             name: column
             for name, column in present.items()
-            if name not in fields.flags and (name not in layout.optional or holds_numbers(column, fields.missing))
+            if name not in fields.flags and layout.is_a_reading(name, column)
         } | {name: column for name, column in from_messages.items() if name in layout.readings or layout.finds_readings}
         parsed = parse_readings(present, fields.decimal, fields.missing)
         parsed |= {

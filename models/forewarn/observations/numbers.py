@@ -33,7 +33,7 @@ from forewarn.threads import on_all_cores
 Parsed: TypeAlias = tuple[Floats, dict[int, str]]
 
 _MISSING_MARKS = (
-    *("", "-", "na", "n/a", "#n/a", "nan", "null", "none"),
+    *("", "-", "na", "n/a", "#n/a", "nan", "null", "none", "\\n"),
     *("#div/0!", "#value!", "#ref!", "#name?", "#num!", "#null!", "#spill!", "#calc!"),
     *("#nv", "#wert!", "#bezug!", "#zahl!", "#valeur!", "#nombre!", "#nom?"),
 )

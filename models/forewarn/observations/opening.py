@@ -32,11 +32,12 @@ _UNPACKERS: dict[bytes, Any] = {
     b"\x04\x22\x4d\x18": lambda file: pa.CompressedInputStream(file, "lz4"),
 }
 _ZIP, _OLD_WORKBOOK, _PARQUET = b"PK\x03\x04", b"\xd0\xcf\x11\xe0", b"PAR1"
+_UTF16_MARKS = b"\xff\xfe", b"\xfe\xff"
 _JSON_ARRAY = re.compile(rb"(?:\xef\xbb\xbf)?\s*\[\s*[{\]]")
-_ENCODINGS = [
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32", "cp1252", "cp1250", "cp1251", "cp1253"),
-    *("cp1254", "mac-roman", "cp932", "gb18030", "cp949", "big5"),
-]
+_UNICODE = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "utf-32"]
+_LATIN = ["cp1252", "cp1250", "cp1254", "mac-roman"]
+_OTHER_SCRIPTS = ["cp1251", "cp1253", "cp932", "gb18030", "cp949", "big5"]
+_SIGNS_OF_UNITS = "°µ²³±".encode("cp1252")
 _BYTES_TO_JUDGE = 200_000
 
 _log = logging.getLogger(__name__)
@@ -61,9 +62,18 @@ def read_content(path: Path) -> Content:
             return Content("parquet" if start.startswith(_PARQUET) else "sheets", file.read(), form=form)
         if _JSON_ARRAY.match(start):
             return Content("array", file.read().removeprefix(b"\xef\xbb\xbf"), form=form)
+        if start.startswith(_UTF16_MARKS) and _JSON_ARRAY.match(start.decode("utf-16", "ignore").encode()):
+            return Content("array", as_utf8(file.read(), "utf-16")[0], form=form)
         if not form and path != STANDARD_INPUT and (text := load_clean_text(file, start)):
             return Content("text", text)
         return Content("text", *read_bounded_lines(file), form)
+
+
+def is_plain_text(start: bytes) -> bool:
+    """Whether a file that starts so can be cut at its line feeds as it is."""
+    is_packed = start.startswith((*_UNPACKERS, _ZIP, _OLD_WORKBOOK, _PARQUET, *_UTF16_MARKS))
+    is_wide = re.match(rb"(?:[^\0]\0){4}|(?:\0[^\0]){4}", start)
+    return not (is_packed or is_wide or (b"\n" not in start and has_lone_returns(start)))
 
 
 def as_utf8(text: bytes, encoding: str | None) -> tuple[bytes, str]:
@@ -131,14 +141,24 @@ def _standard_input() -> bytes:
 def _encoding_of(text: bytes) -> str:
     import chardet  # Slow to import, and most files are UTF-8.
 
+    candidates = [*_UNICODE, *_LATIN, *_OTHER_SCRIPTS]
     if b"\0" not in text[:_BYTES_TO_JUDGE]:
-        telling = b"\n".join(dict.fromkeys(line for line in text.split(b"\n") if not line.isascii()))
+        text = b"\n".join(dict.fromkeys(line for line in text.split(b"\n") if not line.isascii()))[:_BYTES_TO_JUDGE]
         # One damaged byte must not turn all the other letters of a UTF-8 file into those of a code page.
-        read = telling[:_BYTES_TO_JUDGE].decode(errors="replace")
+        read = text.decode(errors="replace")
         if 2 * read.count("\ufffd") <= sum(not letter.isascii() for letter in read):
             return "utf-8"
-        text = telling
-    return str(chardet.detect(text, include_encodings=_ENCODINGS)["encoding"] or "utf-8").lower()
+        runs = re.findall(rb"[\x80-\xff]+", text)
+        if not b"".join(runs).translate(None, _SIGNS_OF_UNITS):
+            return "cp1252"
+        # In a log that is mostly ASCII, chardet takes an umlaut and the next letter for one Chinese character.
+        is_latin = 2 * sum(len(run) for run in runs if len(run) <= 2) > sum(map(len, runs))
+        longest = max(map(len, runs))
+        candidates = _LATIN if longest <= 2 else candidates if is_latin else _OTHER_SCRIPTS
+        # Times and numbers say nothing about the language.
+        cells = (cell for cell in re.split(rb'[,;\t"\r\n]', text) if not cell.isascii())
+        text = b" ".join(dict.fromkeys(cells))
+    return str(chardet.detect(text, include_encodings=candidates)["encoding"] or "utf-8").lower()
 
 
 def _text_of(cell: object) -> str:
