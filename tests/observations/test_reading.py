@@ -85,6 +85,7 @@ SAVED_FORMS = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators in rows": CLEAN.replace("\n", ",\n").replace("v,", "v"),
     "date and time apart": CLEAN.replace("time,", "Date,Time,").replace("T10", ",10").replace("Z,", ","),
+    "time of day from access": CLEAN.replace("time,", "Date,Time,").replace("T10", ",1899-12-30 10").replace("Z,", ","),
     "month names": CLEAN.replace("2026-04-03T", "03-Apr-2026 ").replace("Z,", ","),
     "json array": frame().to_json(orient="records", indent=2),
     "json from powershell": frame().to_json(orient="records", lines=True).encode("utf-16"),

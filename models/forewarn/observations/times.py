@@ -55,6 +55,9 @@ __all__ = [
     "times_of_day",
 ]
 
+# Access and Excel put a time of day on one of these.
+_FIRST_DAYS = "1899-12-3[01]|190[04]-01-01"
+
 _ORDER_NAMES: tuple[DateOrder, ...] = ("day-first", "month-first", "year-first")
 
 
@@ -122,7 +125,7 @@ def joined(dates: Column, times: Column) -> pa.Array:
     if pc.match_substring(days, ":").true_count:
         days = pc.replace_substring_regex(days, r"[T ]+(0?0:00(:00(\.0+)?)?|12:00(:00)? ?AM)Z?$", "")
     if pc.match_substring(clocks, "-").true_count:
-        clocks = pc.replace_substring_regex(clocks, r"^(1899-12-3[01]|19(00|04|70)-01-01)[T ]", "")
+        clocks = pc.replace_substring_regex(clocks, rf"^({_FIRST_DAYS}|1970-01-01)[T ]", "")
     # As a number, 09:02:11 has lost its first zero.
     is_number = pc.ascii_is_decimal(clocks)
     if pc.and_(is_number, pc.greater(pc.binary_length(clocks), 4)).true_count:
@@ -207,7 +210,8 @@ def _shares_of_dates_and_clocks(column: Column) -> tuple[float, float]:
     written = read_written(sample, None, compact_widths_of(sample, TimeRules()))
     times = written.times[written.times != NEVER]
     dates = 0 if (times % DAY).any() else len(times) - (written.days == NO_DAY).all(axis=0).sum()
-    shapes = shapes_of(sample)
-    clocks = sample.filter(np.array(list(map(is_time_of_day, shapes.distinct)))[shapes.of_row])
+    bare = pc.replace_substring_regex(sample, rf"^({_FIRST_DAYS})[T ]", "")
+    shapes = shapes_of(bare)
+    clocks = bare.filter(np.array(list(map(is_time_of_day, shapes.distinct)))[shapes.of_row])
     on_a_day = read_written(pc.binary_join_element_wise("2000-01-01", clocks, " "))
     return float(dates / len(sample)), float((on_a_day.times != NEVER).sum() / len(sample))
