@@ -39,7 +39,8 @@ Groups = Annotated[
     typer.Option("--group", metavar="NAME=GLOB", help="Make the target a family of events. Repeat it for each member."),
 ]
 Labels = Annotated[
-    Path | None, typer.Option(metavar="FILE", help="The examples: a CSV with the columns `entity` and `label`.")
+    Path | None,
+    typer.Option(metavar="FILE", help="The examples: a CSV or workbook with the columns `entity` and `label`."),
 ]
 Ends = Annotated[
     list[str] | None,
