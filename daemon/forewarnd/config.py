@@ -264,7 +264,13 @@ class Config(Section):
             changes["groups"] = groups | model.groups
         if self.sequences:
             changes["sequences"] = self.sequences.to_plain()
-        if whole := [wish.to_plain() for wish in self.targets if wish.horizon is not None]:
+        whole = [wish.to_plain() for wish in self.targets if wish.horizon is not None]
+        whole += [
+            written.to_plain() | {"averted_by": wish.averted_by}
+            for wish in self.targets
+            if wish.horizon is None and wish.averted_by and (written := model.all_targets.get(wish.event))
+        ]
+        if whole:
             changes["targets"] = [
                 *{each["event"]: each for each in (*map(Target.to_plain, model.targets), *whole)}.values()
             ]

@@ -57,6 +57,7 @@ def warn_of_unseen_names(log: Batch, model: Model) -> None:
     names = dict.fromkeys(name for pattern in model.patterns for name in pattern.events)
     names |= dict.fromkeys(name for score in model.scores for name in score.events)
     names |= dict.fromkeys((*model.all_targets, *model.all_groups[RUN_END]))
+    names |= dict.fromkeys(name for target in model.targets for name in target.averted_by)
     unseen = [
         name for name in names if name not in events and not (name in model.groups and model.events_of(name, events))
     ]

@@ -45,7 +45,12 @@ def _check_not_negative(length: int) -> int:
     return length
 
 
+def one_or_more(given: object) -> object:
+    return [given] if isinstance(given, str | dict) else given
+
+
 Name = Annotated[str, AfterValidator(_check_name)]
+NameList = Annotated[tuple[Name, ...], BeforeValidator(one_or_more)]
 Timezone = Annotated[str, AfterValidator(check_timezone)]
 Offset = Annotated[int, BeforeValidator(parse_duration), PlainSerializer(format_duration)]
 Duration = Annotated[Offset, AfterValidator(_check_not_negative)]

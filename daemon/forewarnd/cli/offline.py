@@ -52,6 +52,12 @@ def learn(
         str | None,
         typer.Option(metavar="DURATION", help="A repeat within this is the same incident. Default: the horizon."),
     ] = None,
+    averted_by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="EVENT", help="An action that prevents it. A warning that it ends is not scored. Repeatable."
+        ),
+    ] = None,
     recall_weight: Annotated[
         float | None,
         typer.Option(
@@ -70,7 +76,7 @@ def learn(
     """Learn patterns that warn of an event, and prove them on later time."""
     check_is_not_input(out, files)
     listed = (wish.to_plain() for wish in (config.targets if config else ()) if target in (None, wish.event))
-    given = {"event": target, "horizon": horizon, "lead": lead, "quiet": quiet}
+    given = {"event": target, "horizon": horizon, "lead": lead, "quiet": quiet, "averted_by": averted_by or None}
     given_aims = {"recall_weight": recall_weight, "false_alarms_a_day": false_alarms_a_day}
     wish: dict[str, Any] = next(listed, {}) | {
         key: value for key, value in (given | given_aims).items() if value is not None

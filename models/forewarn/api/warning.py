@@ -49,6 +49,7 @@ def learn(
     horizon: Span | None = None,
     lead: Span | None = None,
     quiet: Span | None = None,
+    averted_by: str | Sequence[str] = (),
     groups: Mapping[str, Sequence[str]] | None = None,
     recall_weight: float | None = None,
     false_alarms_a_day: float | None = None,
@@ -58,14 +59,16 @@ def learn(
 ) -> Model:
     """Learn patterns that warn of `target`. The description says how they did on unseen time, or why there is none."""
     aims = {"recall_weight": recall_weight, "false_alarms_a_day": false_alarms_a_day}
-    wish = Wish.parse({"event": str(target), "horizon": horizon, "lead": lead, "quiet": quiet} | aims)
+    wish = Wish.parse(
+        {"event": str(target), "horizon": horizon, "lead": lead, "quiet": quiet, "averted_by": averted_by} | aims
+    )
     base = base_model(columns, groups)
     return _fit(with_events(read_with_readings(data, columns, base, readings)), wish, base, progress)
 
 
 def _fit(log: Batch, wish: Wish, base: Model, progress: Progress) -> Model:
     target, longest = known_event(log, wish.event, base), wish.horizon
-    if longest is None and (longest := propose_horizon(log, target, base, wish.lead or 0)) is None:
+    if longest is None and (longest := propose_horizon(log, target, base, wish.lead or 0, wish.averted_by)) is None:
         notice = f" at least {format_duration(wish.lead)}" if wish.lead else ""
         return learner.no_pattern(base, f"nothing clearly comes{notice} before {target}. Try giving a horizon.")
     return learner.fit(log, wish.with_horizon(longest), base, progress=progress)[0]
@@ -153,10 +156,9 @@ def backtest(
         score = result.score
         notices = np.quantile(score.notices / SECOND, [0.1, 0.5, 0.9]) if score.hits else [np.nan] * 3
         rates = score.precision, score.recall, score.f1
-        rows.append(
-            (result.target.event, *rates, score.hits, score.episodes, score.onsets, result.false_alarms_a_day, *notices)
-        )
-    names = "target precision recall f1 hits warnings onsets false_alarms_a_day"
+        counts = score.hits, score.episodes, score.averted, score.onsets
+        rows.append((result.target.event, *rates, *counts, result.false_alarms_a_day, *notices))
+    names = "target precision recall f1 hits warnings averted onsets false_alarms_a_day"
     return pd.DataFrame(rows, columns=[*names.split(), *(f"lead_{name}_seconds" for name in ("p10", "median", "p90"))])
 
 

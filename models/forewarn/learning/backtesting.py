@@ -7,6 +7,7 @@ from typing import TypeAlias
 import numpy as np
 
 from forewarn.durations import DAY, NEVER
+from forewarn.learning.interruptions import Interruptions
 from forewarn.learning.scoring import Score, score
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
@@ -53,5 +54,6 @@ def backtest(
             onsets, run_ends = (each.between(start, end) for each in every)
         else:
             onsets, run_ends = onsets_of(log, target, model).between(start, end), None
-        results.append(Backtest(target, score(warned, onsets, target, run_ends), end - start))
+        interruptions = Interruptions.of(log, target, model)
+        results.append(Backtest(target, score(warned, onsets, target, run_ends, interruptions), end - start))
     return results

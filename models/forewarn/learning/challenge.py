@@ -54,7 +54,7 @@ def _challenge(log: Batch, wish: Wish, given: Model, active: Learned) -> tuple[L
         (each.horizon for each in (wish, written, active.model.all_targets.get(wish.event)) if each and each.horizon),
         None,
     )
-    if horizon is None and (horizon := propose_horizon(log, wish.event, base, wish.lead or 0)) is None:
+    if horizon is None and (horizon := propose_horizon(log, wish.event, base, wish.lead or 0, wish.averted_by)) is None:
         return None, "nothing clearly comes before it yet. Giving a `horizon` may help."
     target = wish.settled(written, horizon)
     times = np.sort(onsets_of(log, target, base).time)

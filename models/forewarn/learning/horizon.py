@@ -1,5 +1,6 @@
 """Propose how far ahead to warn, for a user who does not say."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
@@ -7,6 +8,7 @@ import numpy as np
 from forewarn.durations import round_up
 from forewarn.learning.sensing import MOST_SHIFT_CELLS
 from forewarn.learning.triggers import with_onsets_only
+from forewarn.learning.usable import usable
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
 from forewarn.patterns.model import Model
@@ -20,8 +22,9 @@ _MOST_READINGS = 50
 _SHARE_OUTSIDE = 0.03
 
 
-def propose_horizon(log: Batch, event: str, base: Model, lead: int) -> int | None:
+def propose_horizon(log: Batch, event: str, base: Model, lead: int, averted_by: Sequence[str] = ()) -> int | None:
     """Twice the longest typical delay of the three strongest precursors, which may be signals of readings."""
+    log = usable(log, event, averted_by, base)
     is_target = is_event(log, event, base)
     marked = with_onsets_only(
         replace(log, readings={}), is_target, Moments.ordered(log.entity[is_target], log.time[is_target]), event

@@ -7,11 +7,13 @@ import numpy as np
 
 from forewarn.durations import NEVER, describe_duration, format_duration, round_down, round_up
 from forewarn.learning.final_choice import pick
+from forewarn.learning.interruptions import Interruptions
 from forewarn.learning.material import Material, gather
 from forewarn.learning.proof import Proof
 from forewarn.learning.scoring import Score
 from forewarn.learning.selection import Rule, choose
 from forewarn.learning.trial import Trial
+from forewarn.learning.usable import usable
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time
@@ -39,8 +41,9 @@ def fit(
 
     The proof allows for this being one of several `tries`.
     """
+    start, end, interruptions = max(start, int(log.time[0])), int(log.time[-1]), Interruptions.of(log, target, base)
+    log = usable(log, target.event, target.averted_by, base)
     event, is_target, onsets = target.event, is_event(log, target.event, base), onsets_of(log, target, base)
-    start, end = max(start, int(log.time[0])), int(log.time[-1])
     onsets = onsets.between(start, end)
     if len(onsets) < FEWEST_ONSETS:
         merged = f" Its {is_target.sum()} events count as so few because `quiet` is {format_duration(target.quiet)}."
@@ -48,7 +51,7 @@ def fit(
         return Fit(no_pattern(base, f"{reason}{merged * bool(is_target.sum() >= FEWEST_ONSETS)}", target), start)
 
     split = int(np.sort(onsets.time)[int(FITTED_SHARE * len(onsets)) - 1])
-    fitted, later = Trial(target, onsets, start, split), Trial(target, onsets, split + 1, end)
+    fitted, later = (Trial(target, onsets, *span, interruptions) for span in ((start, split), (split + 1, end)))
     progress("looking for candidates", 0, 1)
     material = gather(log, is_target, fitted, base.timezone)
     rules, others = choose(material.triggers, material.features, fitted, progress)

@@ -46,6 +46,7 @@ class Proof:
         entities = int(real.warned.entity.max(initial=0)) + 1
         for conditions in self._of_the_target(rules):
             pool = self.features.where(self.observations.between(self.later.start, self.later.end), conditions)
+            pool = self.later.scorable(pool)
             hits, tries = (np.bincount(pool.entity, each, entities)[:entities] for each in (self._in_time(pool), None))
             rate = max(rate, (float((hits / tries.clip(1))[real.warned.entity].sum()) + 1) / (real.episodes + 1))
         return _chance_of_at_least(real.hits, real.episodes, rate)
@@ -60,7 +61,7 @@ class Proof:
             if is_alive.sum() < len(shifts) * real.episodes / 2:
                 return self._against_any_moment(rules)
             for conditions in self._of_the_target(rules):
-                in_time = self._in_time(self.features.where(moved[is_alive], conditions))
+                in_time = self._in_time(self.later.scorable(self.features.where(moved[is_alive], conditions)))
                 rate = max(rate, (int(in_time.sum()) + 1) / (len(in_time) + 1))
         return _chance_of_at_least(real.hits, real.episodes, rate)
 

@@ -59,7 +59,7 @@ class Sample:
 
     @classmethod
     def of(cls, moments: Moments, trial: Trial, features: Features, most: int) -> Self:
-        target, moments = trial.target, moments.between(trial.start, trial.end)
+        target, moments = trial.target, trial.scorable(moments.between(trial.start, trial.end))
         coming = trial.onsets.first_from(moments)
         is_near = coming - moments.time <= target.horizon
         key = np.where(is_near, 2 * coming + 1, 2 * (moments.time // max(target.horizon, 1)))

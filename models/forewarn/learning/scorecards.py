@@ -49,7 +49,7 @@ class Scorecards:
         """`lines` are the outcome's."""
         hits = set()
         for line in lines:
-            if line["target"] is None or line["status"] == "firing":
+            if line["target"] is None or line["status"] in ("firing", "averted"):
                 continue
             for card in (self.targets[line["target"]], self.patterns[line["pattern"]]):
                 card.hits += line["hit"]

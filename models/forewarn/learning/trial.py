@@ -9,7 +9,8 @@ import numpy as np
 from forewarn.arrays import Floats
 from forewarn.durations import DAY
 from forewarn.jit import kernel
-from forewarn.learning.scoring import Score, score
+from forewarn.learning.interruptions import Interruptions
+from forewarn.learning.scoring import Score, is_interrupted, score
 from forewarn.moments import Moments
 from forewarn.patterns.model import Target
 
@@ -43,6 +44,7 @@ class Trial:
     all_onsets: Moments
     start: int
     end: int
+    interruptions: Interruptions | None = None
 
     @cached_property
     def onsets(self) -> Moments:
@@ -57,7 +59,14 @@ class Trial:
 
     def score(self, *warnings: Moments) -> Score:
         together = warnings[0] if len(warnings) == 1 else Moments.union(warnings)
-        return score(together.between(self.start, self.end), self.onsets, self.target)
+        return score(together.between(self.start, self.end), self.onsets, self.target, None, self.interruptions)
+
+    def scorable(self, moments: Moments) -> Moments:
+        """Those at which a warning would turn out right or wrong."""
+        if not self.interruptions:
+            return moments
+        interrupted, coming = self.interruptions.first_from(moments), self.onsets.first_from(moments)
+        return moments[~is_interrupted(moments, interrupted, coming, self.target)]
 
     def worth_by_period(self, result: Score) -> Floats:
         """In each of a few stretches of the time, with as many onsets in each."""

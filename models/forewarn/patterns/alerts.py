@@ -1,9 +1,9 @@
-"""The life of alerts: a match opens one, and an onset, an `until` event, the end of a run or time ends it.
+"""The life of alerts: a match opens one, and an onset, an averting or `until` event, a run's end or time ends it.
 
 Invariants:
 - One alert is open for each (entity, subject). The subject is the predicted event, or else the pattern.
 - Every open alert with an end has a timer at or before that end.
-- Within an instant the order is matches, onsets, expiries, which is the order of rules in the plan.
+- Within an instant the order is matches, onsets, averting events, expiries, which is the order of rules in the plan.
 """
 
 from collections.abc import Callable
@@ -20,10 +20,11 @@ from forewarn.observations.rows import ENTITY, TIME
 from forewarn.patterns.language import DEFAULT_HOLD, Pattern
 from forewarn.patterns.plan import RULE, Plan
 
-STATUSES = ("firing", "confirmed", "expired")
+STATUSES = ("firing", "confirmed", "expired", "averted")
 FIRING: Final = 0
 CONFIRMED: Final = 1
 EXPIRED: Final = 2
+AVERTED: Final = 3
 
 # Columns of an alert. A change of status is a copy of that row, with a time in place of the key.
 STATUS: Final = 2
@@ -90,6 +91,7 @@ class Alerts:
         effects += [(CONFIRMED, self._subject(("target", target.event)), 0, False, False) for target in plan.targets]
         ends = [self._subject(("target", event)) for event in plan.model.predicted_ends]
         effects += [(CONFIRMED, subject, 0, False, True) for subject in ends]
+        effects += [(AVERTED, self._subject(("target", event)), 0, False, False) for event, _ in plan.averting]
         effects += [(EXPIRED, self._subject(("pattern", pattern.name)), 0, False, False) for pattern in plan.cleared]
         effects += [(EXPIRED, subject, 0, False, True) for subject in ends]
         self._effects = np.array(effects, np.int64).reshape(-1, 5)

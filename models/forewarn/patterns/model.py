@@ -15,7 +15,7 @@ from forewarn.durations import DAY, FOREVER, SECOND, format_duration, round_down
 from forewarn.errors import InputError, quoted
 from forewarn.patterns.language import Pattern
 from forewarn.patterns.runs import Runs, Score
-from forewarn.schema import Duration, Name, Section, Timezone, load_yaml
+from forewarn.schema import Duration, Name, NameList, Section, Timezone, load_yaml
 from forewarn.sequences.settings import LiveMining
 from forewarn.signals.language import Signal
 
@@ -30,8 +30,15 @@ EMERGING = "sequence.emerging"
 EMERGING_PREFIX = "emerging: "
 WHOLE_PLANT = "(all)"
 
+_AVERTED_PREFIX = "averted: "
+
 RecallWeight = Annotated[float, Field(ge=0.01, le=100)]
 Budget = Annotated[float, Field(ge=0)]
+
+
+def averting_event(target: str) -> str:
+    """The reserved event that averts a target, whatever its `averted_by`."""
+    return f"{_AVERTED_PREFIX}{target}"
 
 
 class Target(Section):
@@ -44,8 +51,14 @@ class Target(Section):
     horizon: Duration
     lead: Duration = 0
     quiet: Duration
+    averted_by: NameList = ()
     recall_weight: RecallWeight | None = None
     false_alarms_a_day: Budget | None = None
+
+    @property
+    def averting(self) -> tuple[str, ...]:
+        """The events and groups that end its alerts as averted."""
+        return averting_event(self.event), *self.averted_by
 
     @model_validator(mode="before")
     @classmethod
@@ -68,6 +81,7 @@ class Wish(Section):
     horizon: Duration | None = None
     lead: Duration | None = None
     quiet: Duration | None = None
+    averted_by: NameList = ()
     recall_weight: RecallWeight | None = None
     false_alarms_a_day: Budget | None = None
 

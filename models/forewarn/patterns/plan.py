@@ -1,8 +1,8 @@
 """A model laid out as the arrays that kernels read.
 
 A *symbol* is an event or group that the model mentions. A *rule* is anything to recognise: first the patterns, by name,
-then each target's onset, each predicted end of a run, each pattern's `until` event, and any end of a run for each
-predicted one. That is also the order in which they act within an instant.
+then each target's onset, each predicted end of a run, each event that averts a target, each pattern's `until` event,
+and any end of a run for each predicted one. That is also the order in which they act within an instant.
 """
 
 import json
@@ -83,7 +83,9 @@ class Plan:
         self.patterns = sorted(model.all_patterns, key=lambda pattern: pattern.name)
         self.targets = list(model.all_targets.values())
         self.cleared = [pattern for pattern in self.patterns if pattern.until]
-        cues = [*model.all_targets, *model.predicted_ends, *(pattern.until for pattern in self.cleared)]
+        self.averting = [(target.event, name) for target in self.targets for name in target.averting]
+        cues = [*model.all_targets, *model.predicted_ends, *(name for _, name in self.averting)]
+        cues += [pattern.until for pattern in self.cleared if pattern.until]
         cues += [RUN_END] * len(model.predicted_ends)
         rules = [*self.patterns, *(Pattern.model_construct(name="cue", steps={"cue": event}) for event in cues)]
         self.most_steps = max((len(rule.steps) for rule in rules), default=1)

@@ -120,6 +120,9 @@ class Recogniser:
                 state["kept"][complete] >= retention[symbol[complete]][:, [KEPT_FOR, KEPT_IN_RUN]]
             ).all(axis=1)
         self.lacking[symbol[complete]] = not {*self._plan.readings} <= {*state["readings"]}
+        # An event that only averts acts at once, and needs no past.
+        averting = [self._plan.symbols[name] for _, name in self._plan.averting]
+        self.lacking[averting] &= retention[averting][:, [KEPT_FOR, KEPT_COUNT, KEPT_IN_RUN]].any(axis=1)
         for rule, meaning in enumerate(meanings):
             if meaning and meaning not in state.get("waits", meanings):
                 self.lacking[self._plan.rules.symbols[rule, 0]] = True

@@ -1,5 +1,6 @@
 """The recogniser over a whole log at once, in the log's own codes, for mining, scoring and explaining."""
 
+from collections.abc import Container
 from typing import NamedTuple
 
 import numpy as np
@@ -51,8 +52,11 @@ def onsets_of(log: Batch, target: Target, model: Model) -> Moments:
 
 def is_event(log: Batch, name: str, model: Model) -> Bools:
     """Which rows hold an event, or a member of a group."""
-    members = set(model.events_of(name, log.events))
-    return np.array([*(event in members for event in log.events), False])[log.event]
+    return is_any_of(log, set(model.events_of(name, log.events)))
+
+
+def is_any_of(log: Batch, events: Container[str]) -> Bools:
+    return np.array([*(event in events for event in log.events), False])[log.event]
 
 
 def _by_rule(log: Batch, plan: Plan) -> list[Moments]:
