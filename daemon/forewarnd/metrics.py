@@ -104,7 +104,7 @@ def _alerts(runner: Runner) -> Iterator[_Series]:
     firing = shard.open_alerts()
     listed = {
         (line["entity"], line["target"] or "", line["pattern"]): 1
-        for line in firing.newest(MOST_ALERTS_LISTED).alert_lines()
+        for line in firing.notifying().newest(MOST_ALERTS_LISTED).alert_lines()
     }
     yield _counter("matches", "Matches.", matches, "pattern")
     yield _counter("searches_exhausted", "Searches that ran out of budget.", int(engine.recogniser.exhausted.sum()))

@@ -50,7 +50,7 @@ def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
     own = Batch.concatenate([own, *derived]).in_time_order()
     own = own[own.entity == own.entities.index(entity)]
     firing = {
-        (line["target"], None if line["target"] else line["pattern"]): line
+        (line["target"], None if line["target"] and line.get("notify", True) else line["pattern"]): line
         for line in engine.open_alerts().alert_lines()
     }
     seen = len(own)
@@ -69,7 +69,8 @@ def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
                 f"The search for its `change` bounds ran out of its budget of {SEARCH_BUDGET:,} tries "
                 f"{exhausted} times, so matches may be missing."
             )
-        alert = firing.get((pattern.predicts.event, None) if pattern.predicts else (None, pattern.name))
+        target = pattern.predicts.event if pattern.predicts else None
+        alert = firing.get((target, None if target and pattern.notify else pattern.name))
         lines.append(
             {
                 "pattern": pattern.name,

@@ -137,6 +137,7 @@ def backtest(
         str | None,
         typer.Option(metavar="DURATION", help="With --walk-forward: how often. Default: ten times, and on drift."),
     ] = None,
+    shadow: Annotated[bool, typer.Option("--shadow", help="Score each pattern that has `notify: false`.")] = False,
     as_json: Json = False,
     config: Any = None,
     **columns: Any,
@@ -150,7 +151,14 @@ def backtest(
         walking: dict[str, Any] = {"walk_forward": walk_forward, "every": every, "progress": progress}
         rows = rows_of(
             forewarn.backtest(
-                files, _model_of(model, config), targets=targets, start=start, until=until, **walking, **columns
+                files,
+                _model_of(model, config),
+                targets=targets,
+                start=start,
+                until=until,
+                shadow=shadow,
+                **walking,
+                **columns,
             )
         )
     if as_json:

@@ -58,7 +58,7 @@ class Pager:
             end = ends.get(line["id"])
             if line["status"] != "firing":
                 pages += [self._ending(line, wall)] if line["id"] in self._firing else []
-            elif line["id"] in self._firing:
+            elif line["id"] in self._firing or not line.get("notify", True):
                 continue
             elif end is None:
                 self.withheld["under_way"] += 1

@@ -97,7 +97,10 @@ def replay(
     """
     parts = replay_lines(data, model, until=until, matches=matches, events=events, **columns)
     keys = EVENT_KEYS if events else MATCH_KEYS if matches else ALERT_KEYS
-    frame = pd.DataFrame([line for some in parts for line in some], columns=keys)
+    lines = [line for some in parts for line in some]
+    frame = pd.DataFrame(lines, columns=keys)
+    if any("notify" in line for line in lines):
+        frame["notify"] = [line.get("notify", True) for line in lines]
     times = frame.columns.intersection(["time", "opened"])
     return frame.assign(**{name: pd.to_datetime(frame[name], utc=True, format="ISO8601") for name in times})
 
@@ -128,6 +131,7 @@ def backtest(
     until: Time | None = None,
     walk_forward: bool = False,
     every: Span | None = None,
+    shadow: bool = False,
     progress: Progress = lambda *_: None,
     **columns: Unpack[Columns],
 ) -> pd.DataFrame:
@@ -135,6 +139,7 @@ def backtest(
 
     With no model, it first learns one for `targets`, on the time before `start` (default: the first 70% of the log).
     With `walk_forward`, it learns again as the daemon would: on drift, and `every` so often (default: ten times).
+    With `shadow`, a row for each pattern that has `notify: false` instead.
     """
     if every is not None and not (walk_forward and parse_duration(every) > 0):
         raise InputError("--every goes with --walk-forward, and must be longer than 0s.")
@@ -152,14 +157,21 @@ def backtest(
         _log.warning("The model has no target and predicts nothing, so there is nothing to score.")
     rows = []
     warn = partial(walking.walk_forward, every=span_of(every), progress=progress) if walk_forward else None
-    for result in backtesting.backtest(log, model, NEVER if first is None else first, last, warn):
+    results = backtesting.backtest(log, model, NEVER if first is None else first, last, warn)
+    if not shadow and any(result.shadow for result in results):
+        _log.info("Patterns with `notify: false` are left out. --shadow scores them.")
+    results = [result for result in results if bool(result.shadow) == shadow]
+    for result in results:
         score = result.score
         notices = np.quantile(score.notices / SECOND, [0.1, 0.5, 0.9]) if score.hits else [np.nan] * 3
         rates = score.precision, score.recall, score.f1
         counts = score.hits, score.episodes, score.averted, score.onsets
         rows.append((result.target.event, *rates, *counts, result.false_alarms_a_day, *notices))
     names = "target precision recall f1 hits warnings averted onsets false_alarms_a_day"
-    return pd.DataFrame(rows, columns=[*names.split(), *(f"lead_{name}_seconds" for name in ("p10", "median", "p90"))])
+    frame = pd.DataFrame(rows, columns=[*names.split(), *(f"lead_{name}_seconds" for name in ("p10", "median", "p90"))])
+    if shadow:
+        frame.insert(0, "pattern", [result.shadow for result in results])
+    return frame
 
 
 def explain(data: Data, model: Model | File, subject: str, at: Time, **columns: Unpack[Columns]) -> pd.DataFrame:

@@ -24,6 +24,7 @@ class Backtest:
     target: Target
     score: Score
     span: int
+    shadow: str | None = None  # The pattern in shadow mode that this is of, and not of the target's real alerts.
 
     @property
     def false_alarms_a_day(self) -> float:
@@ -34,17 +35,22 @@ class Backtest:
 def backtest(
     log: Batch, model: Model, start: int = NEVER, until: int | None = None, warn: _Warner | None = None
 ) -> list[Backtest]:
-    """One result for each target. Time before `start` only warms the engine up. `warn` replaces a plain replay."""
+    """One result for each target, followed by one for each of its patterns in shadow mode.
+
+    Time before `start` only warms the engine up. `warn` replaces a plain replay.
+    """
     log = up_to(log, until)
     start, end = (max(start, int(log.time[0])), int(log.time[-1]) if until is None else until) if len(log) else (0, 0)
     code_of = {name: code for code, name in enumerate(log.entities)}
-    warnings: dict[str, list[tuple[int, int]]] = {event: [] for event in model.all_targets}
+    warnings: dict[str, dict[str | None, list[tuple[int, int]]]] = {event: {None: []} for event in model.all_targets}
+    for pattern in model.patterns:
+        if pattern.predicts and not pattern.notify:
+            warnings[pattern.predicts.event][pattern.name] = []
     for outcome in warn(log, model, start, end) if warn and len(log) else replay(log, model, until):
-        for event, entity, time in outcome.warnings():
-            warnings[event].append((code_of.setdefault(entity, len(code_of)), time))
+        for event, shadow, entity, time in outcome.warnings():
+            warnings[event].setdefault(shadow, []).append((code_of.setdefault(entity, len(code_of)), time))
     results = []
     for event, target in model.all_targets.items():
-        warned = Moments.ordered(*np.array(warnings[event], np.int64).reshape(-1, 2).T).between(start, end)
         if event in model.predicted_ends:
             # Every such end counts, however soon after the last.
             every = (
@@ -55,5 +61,8 @@ def backtest(
         else:
             onsets, run_ends = onsets_of(log, target, model).between(start, end), None
         interruptions = Interruptions.of(log, target, model)
-        results.append(Backtest(target, score(warned, onsets, target, run_ends, interruptions), end - start))
+        for shadow, own in warnings[event].items():
+            warned = Moments.ordered(*np.array(own, np.int64).reshape(-1, 2).T).between(start, end)
+            result = score(warned, onsets, target, run_ends, interruptions)
+            results.append(Backtest(target, result, end - start, shadow))
     return results

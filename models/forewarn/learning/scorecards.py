@@ -51,12 +51,15 @@ class Scorecards:
         for line in lines:
             if line["target"] is None or line["status"] in ("firing", "averted"):
                 continue
-            for card in (self.targets[line["target"]], self.patterns[line["pattern"]]):
+            is_shadow = not line.get("notify", True)
+            for card in (self.targets[line["target"]], self.patterns[line["pattern"]])[is_shadow:]:
                 card.hits += line["hit"]
                 card.false_alarms += not line["hit"]
                 if line["hit"]:
                     card.notices.append(line["notice_seconds"])
                     del card.notices[:-_NOTICES_KEPT]
+            if is_shadow:
+                continue
             self.outcomes.add(f"the precision of {line['pattern']}", line["hit"])
             if line["hit"]:
                 hits.add((line["target"], line["entity"], parse_time(line["time"])))

@@ -13,6 +13,7 @@ from forewarn.learning.scorecards import Scorecards
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time
 from forewarn.patterns.combining import combine, only
+from forewarn.patterns.language import Pattern
 from forewarn.patterns.lines import Outcome
 from forewarn.patterns.model import Learned, Model, Wish
 from forewarn.replaying import drive, up_to
@@ -26,12 +27,16 @@ _LOOKS_FOR_DRIFT = 200
 _log = logging.getLogger(__name__)
 
 
+def _is_learned(pattern: Pattern) -> bool:
+    return bool(pattern.record and pattern.notify)
+
+
 def walk_forward(
     log: Batch, model: Model, start: int, end: int, every: int | None, progress: Progress
 ) -> Iterator[Outcome]:
     """The model's patterns that have a `record` count as learned before `start`, and may be replaced. The rest stay."""
-    given, every = only(model, lambda pattern: not pattern.record), every or max((end - start) // _SCHEDULED, 1)
-    active = Learned(only(model, lambda pattern: bool(pattern.record)), dict.fromkeys(model.all_targets, start - 1))
+    given, every = only(model, lambda pattern: not _is_learned(pattern)), every or max((end - start) // _SCHEDULED, 1)
+    active = Learned(only(model, _is_learned), dict.fromkeys(model.all_targets, start - 1))
     wishes = [Wish.parse(target.to_plain()) for target in model.targets]
     engine, cards, successions, due = (
         Engine(model),

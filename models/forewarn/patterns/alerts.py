@@ -2,23 +2,25 @@
 
 Invariants:
 - One alert is open for each (entity, subject). The subject is the predicted event, or else the pattern.
+- A pattern in shadow mode is a subject of its own. Whatever ends its target's alert ends its alert too.
 - Every open alert with an end has a timer at or before that end.
 - Within an instant the order is matches, onsets, averting events, expiries, which is the order of rules in the plan.
 """
 
+import json
 from collections.abc import Callable
 from typing import Final, NamedTuple
 
 import numpy as np
 
 from forewarn.agenda import Agenda, Clock
-from forewarn.arrays import Bools, Ints, State, renumbered, widened
+from forewarn.arrays import Bools, Ints, State, ranges, renumbered, widened
 from forewarn.durations import FOREVER
 from forewarn.hashtable import EMPTY, KEY, build_table, locate
 from forewarn.jit import kernel
 from forewarn.observations.rows import ENTITY, TIME
 from forewarn.patterns.language import DEFAULT_HOLD, Pattern
-from forewarn.patterns.plan import RULE, Plan
+from forewarn.patterns.plan import RULE, Lists, Plan
 
 STATUSES = ("firing", "confirmed", "expired", "averted")
 FIRING: Final = 0
@@ -62,9 +64,12 @@ class Label(NamedTuple):
     probability: float | None = None
     right: tuple[int, int] | None = None  # So many times, of so many.
     latest: int | None = None
+    notify: bool = True
 
     @property
     def subject(self) -> tuple[str, str]:
+        if not self.notify:
+            return "shadow", json.dumps([self.pattern, self.target])
         return ("pattern", self.pattern) if self.target is None else ("target", self.target)
 
 
@@ -92,9 +97,10 @@ class Alerts:
         ends = [self._subject(("target", event)) for event in plan.model.predicted_ends]
         effects += [(CONFIRMED, subject, 0, False, True) for subject in ends]
         effects += [(AVERTED, self._subject(("target", event)), 0, False, False) for event, _ in plan.averting]
-        effects += [(EXPIRED, self._subject(("pattern", pattern.name)), 0, False, False) for pattern in plan.cleared]
+        effects += [(EXPIRED, self._subject(_label(plan, each).subject), 0, False, False) for each in plan.cleared]
         effects += [(EXPIRED, subject, 0, False, True) for subject in ends]
-        self._effects = np.array(effects, np.int64).reshape(-1, 5)
+        self._own_effects = np.array(effects, np.int64).reshape(-1, 5)
+        self._lay_out_effects()
         self._timers = Agenda(4)
         self._use(np.empty((0, OPENING + 2 * (plan.match_width - RULE)), np.int64))
 
@@ -104,6 +110,8 @@ class Alerts:
 
     def advance(self, matches: Ints, clock: Clock) -> Ints:
         """Take matches by time and rule. Return the changes of status up to the clock, each alert's in order."""
+        if self._has_shadows:
+            matches = self._spread(matches)
         parts, done = [np.empty((0, self._table.shape[1]), np.int64)], 0
         while done < len(matches):
             if 2 * (self._usage[0] + 1) > len(self._table):
@@ -154,10 +162,34 @@ class Alerts:
         alerts[:, KEY] = alerts[:, ENTITY] << 32 | subjects
         alerts[:, [OPENING, OPENING + width]] += len(self.labels)
         self.labels += saved
+        self._lay_out_effects()
         can_be_cleared = np.isin(subjects, self._effects[self._effects[:, _BECOMES] == EXPIRED, _SUBJECT])
         alerts[(alerts[:, END] == FOREVER) & ~can_be_cleared, END] = now + 1
         self._use(alerts)
         self._set_timers(alerts)
+
+    def _lay_out_effects(self) -> None:
+        """A rule's own effect has the rule's number. Those that it has on shadow alerts come after all of these."""
+        effects = self._own_effects.tolist()
+        shadows: dict[int, set[int]] = {}
+        for label in self.labels:
+            if label.target and not label.notify:
+                shadows.setdefault(self._subject(("target", label.target)), set()).add(self._subject(label.subject))
+        by_rule = [[rule] for rule in range(len(effects))]
+        for own, (becomes, subject, *rest) in zip(by_rule, self._own_effects.tolist(), strict=True):
+            for shadow in sorted(shadows.get(subject, ())) if becomes != FIRING else ():
+                own.append(len(effects))
+                effects.append([becomes, shadow, *rest])
+        self._effects, self._has_shadows = np.array(effects, np.int64).reshape(-1, 5), bool(shadows)
+        self._effects_of = Lists.of(by_rule)
+
+    def _spread(self, matches: Ints) -> Ints:
+        """A row for each effect of each match, with the effect in place of the rule."""
+        starts, effects = self._effects_of
+        sizes = np.diff(starts)[matches[:, RULE]]
+        spread = matches.repeat(sizes, axis=0)
+        spread[:, RULE] = effects[ranges(starts[matches[:, RULE]], sizes)]
+        return spread
 
     def _open(self) -> Ints:
         return self._table.compress((self._table[:, KEY] != EMPTY) & (self._table[:, STATUS] == FIRING), axis=0)
@@ -188,13 +220,13 @@ def latest_column(alerts: Ints) -> int:
 def _label(plan: Plan, pattern: Pattern) -> Label:
     if pattern.predicts and (after := plan.model.expected_after(pattern)):
         target = plan.model.all_targets[pattern.predicts.event]
-        label = Label(pattern.name, tuple(pattern.steps), target.event, after[0], target.lead)
+        label = Label(pattern.name, tuple(pattern.steps), target.event, after[0], target.lead, notify=pattern.notify)
         if not (record := pattern.record):
             return label
         label = label._replace(probability=record.probability, right=(record.hits, record.hits + record.false_alarms))
         soonest, _, latest = (min(max(each, after[0]), after[1]) for each in record.notice or (0, 0, FOREVER))
         return label._replace(soonest=soonest, latest=latest if latest < FOREVER else None)
-    return Label(pattern.name, tuple(pattern.steps), None, 0, 0)
+    return Label(pattern.name, tuple(pattern.steps), None, 0, 0, notify=pattern.notify)
 
 
 def _lasts(plan: Plan, pattern: Pattern) -> int:

@@ -113,6 +113,7 @@ class Pattern(Section):
     predicts: Prediction | None = None
     hold: Duration | None = None
     until: Name | None = None
+    notify: bool = True
     record: Record | None = None
 
     @cached_property

@@ -94,11 +94,16 @@ class Outcome:
     def newest(self, count: int) -> "Outcome":
         return replace(self, changes=self.changes[np.argsort(-self.changes[:, TIME], kind="stable")[:count]])
 
-    def warnings(self) -> Iterator[tuple[str, str, int]]:
-        """The target, entity and time of each alert that opened with a prediction."""
+    def notifying(self) -> "Outcome":
+        """Without the alerts of patterns in shadow mode."""
+        shadows = [rule for rule, label in enumerate(self.labels) if not label.notify]
+        return replace(self, changes=self.changes[~np.isin(self.changes[:, OPENING], shadows)]) if shadows else self
+
+    def warnings(self) -> Iterator[tuple[str, str | None, str, int]]:
+        """For each alert that opened with a prediction: its target, its pattern if in shadow mode, entity and time."""
         for time, entity, rule in self.changes[self.changes[:, STATUS] == FIRING][:, [TIME, ENTITY, OPENING]].tolist():
-            if target := self.labels[rule].target:
-                yield target, self.entities[entity], time
+            if target := (label := self.labels[rule]).target:
+                yield target, None if label.notify else label.pattern, self.entities[entity], time
 
     def under_way(self) -> set[str]:
         """The ids of the alerts that opened at a time when an event of their target would have been no onset."""
@@ -109,11 +114,12 @@ class Outcome:
         }
 
     def ends(self) -> dict[str, int]:
-        """When each alert that opened is to expire, by id, leaving out those whose target was under way."""
+        """When each alert that opened is to expire, by id, leaving out shadows and those whose target was under way."""
         opened = self.changes[(self.changes[:, STATUS] == FIRING) & (self.changes[:, FLAGS] & UNDER_WAY == 0)]
         return {
             _alert_id(self.labels[rule], self.entities[entity], time): end
             for rule, entity, time, end in opened[:, [OPENING, ENTITY, OPENED, END]].tolist()
+            if self.labels[rule].notify
         }
 
     def onsets(self) -> Iterator[tuple[str, str, int]]:
@@ -140,6 +146,8 @@ class Outcome:
             and [texts[opened + label.soonest], texts.get(row[END] if label.latest is None else opened + label.latest)],
             "evidence": self._evidence(row, OPENING, texts),
         }
+        if not label.notify:
+            line["notify"] = False
         if label.right:
             line["probability"], line["right"] = label.probability, list(label.right)
         if row[STATUS] != FIRING:

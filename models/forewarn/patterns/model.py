@@ -165,8 +165,11 @@ class Model(Section):
         """By event: those listed, and those that patterns imply."""
         targets = {target.event: target for target in self.targets}
         delays: dict[str, list[int]] = {}
-        for predicts in filter(None, (pattern.predicts for pattern in self.patterns)):
-            delays.setdefault(predicts.event, []).extend(predicts.after or ())
+        # A pattern in shadow mode must not change how the others are scored.
+        notified = {each.predicts.event for each in self.patterns if each.predicts and each.notify}
+        for pattern in self.patterns:
+            if (predicts := pattern.predicts) and (pattern.notify or predicts.event not in notified):
+                delays.setdefault(predicts.event, []).extend(predicts.after or ())
         for event, after in delays.items():
             if event not in targets and event in self.predicted_ends:
                 lead, horizon = min(after, default=0), max(after, default=FOREVER)
