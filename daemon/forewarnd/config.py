@@ -12,8 +12,10 @@ from forewarn.lookup import read_lookup
 from forewarn.observations.fields import Fields
 from forewarn.observations.habits import Habits
 from forewarn.observations.layout import FILE, Layout, is_beside
+from forewarn.patterns.combining import with_maintenance
+from forewarn.patterns.maintenance import Suspend, self_contained
 from forewarn.patterns.model import Model, Target, Wish
-from forewarn.schema import Duration, Name, Section, Timezone, load_yaml
+from forewarn.schema import Duration, Name, NameList, Section, Timezone, load_yaml
 from forewarn.sequences.settings import LiveMining
 from forewarnd.connections import (
     Address,
@@ -187,6 +189,8 @@ class Config(Section):
     model: LocalPath | None = None
     targets: tuple[Wish, ...] = ()
     titles: Annotated[dict[str, str] | Path, PlainValidator(_titles)] = {}
+    suspend: Suspend = ()
+    ignore: NameList = ()
     history: History = History()
     remine: Remine = Remine()
     sequences: LiveMining | None = None
@@ -257,7 +261,7 @@ class Config(Section):
             self.http.token.reveal()
 
     def load_model(self) -> Model:
-        """The model file, under this configuration's `targets`, groups, `sequences` and `forget`."""
+        """The model file, under this configuration's `targets`, groups, `sequences`, `forget` and maintenance."""
         changes: dict[str, object] = {} if self.forget is None else {"forget": format_duration(self.forget)}
         model = Model.load(self.model) if self.model else Model()
         if groups := self.fields.event_groups:
@@ -274,7 +278,12 @@ class Config(Section):
             changes["targets"] = [
                 *{each["event"]: each for each in (*map(Target.to_plain, model.targets), *whole)}.values()
             ]
-        return Model.parse(model.to_plain() | changes) if changes else model
+        return self.maintained(Model.parse(model.to_plain() | changes) if changes else model)
+
+    def maintained(self, model: Model) -> Model:
+        """With this configuration's `suspend` and `ignore` as well as its own."""
+        spans = self_contained(self.suspend, self.offline_fields.timezone or model.timezone)
+        return with_maintenance(model, spans, self.ignore)
 
     def layout(self, given: Model, running: Model) -> Layout:
         """Only a reading that the `given` model uses can make a record unreadable. The others are for history."""

@@ -1,10 +1,14 @@
 """The model that an instance is to run, which follows the model file and the learned versions."""
 
 import asyncio
+from contextlib import suppress
+from pathlib import Path
 from typing import NamedTuple, Self
 
+from forewarn.errors import InputError
 from forewarn.observations.layout import Layout
 from forewarn.patterns.combining import combine, still_wanted
+from forewarn.patterns.maintenance import files_named_in
 from forewarn.patterns.model import Model
 from forewarnd.chores import Chores
 from forewarnd.config import Config
@@ -33,6 +37,8 @@ class Models(NamedTuple):
 class ModelWatcher:
     def __init__(self, config: Config, chores: Chores) -> None:
         self._config, self._chores = config, chores
+        self._model_stamp: object = None
+        self._named_by_model: list[Path] = []
         self._loaded = self._seen = self._stamps()
         self.latest = Models.load(config)
 
@@ -52,6 +58,15 @@ class ModelWatcher:
                 self._loaded = loaded
                 raise
 
-    def _stamps(self) -> tuple[object, object]:
+    def _stamps(self) -> tuple[object, ...]:
         path = self._config.model
-        return path and Disk(path.parent).stamp(path.name), Versions(self._config.state).stamp()
+        if path and (stamp := _stamp(path)) != self._model_stamp:
+            self._model_stamp = stamp
+            with suppress(InputError):  # Loading the model reports it.
+                self._named_by_model = files_named_in(path)
+        spans = (*self._named_by_model, *(each.file for each in self._config.suspend if each.file))
+        return self._model_stamp, Versions(self._config.state).stamp(), *map(_stamp, spans)
+
+
+def _stamp(path: Path) -> object:
+    return Disk(path.parent).stamp(path.name)

@@ -20,12 +20,22 @@ from forewarn.entities import Entities
 from forewarn.limits import MAX_EVENT_NAMES
 from forewarn.names import NO_ROOM, Names, packed, unpacked
 from forewarn.observations.batch import NO_EVENT, Batch
-from forewarn.observations.rows import EVENT, READINGS, TIME, order_ties, rank_events, rows_of_batch, select_readings
+from forewarn.observations.rows import (
+    ENTITY,
+    EVENT,
+    READINGS,
+    TIME,
+    order_ties,
+    rank_events,
+    rows_of_batch,
+    select_readings,
+)
 from forewarn.patterns.alerts import Alerts
 from forewarn.patterns.lines import Outcome
-from forewarn.patterns.model import Model
+from forewarn.patterns.model import RUN_END, Model
 from forewarn.patterns.plan import RULE, Plan
 from forewarn.patterns.recogniser import Recogniser
+from forewarn.patterns.suspensions import Suspensions
 from forewarn.signals.stage import Signals
 from forewarn.transitions.counts import TransitionCounts
 
@@ -59,7 +69,9 @@ class Engine:
         self.signals = Signals(model.signals, self._readings, len(self.plan.readings)) if model.signals else None
         self.transitions = TransitionCounts()
         self.derivation = Derivation(model, self.entities, self.events, with_statistics)
-        self.recogniser = Recogniser(self.plan, self.entities)
+        self.suspensions = Suspensions(model, self.entities.names.find) if model.suspend else None
+        self._ends_a_run = np.zeros(1, np.bool_)
+        self.recogniser = Recogniser(self.plan, self.entities, self.suspensions)
         self.alerts = Alerts(self.plan)
         self.with_statistics = with_statistics
         self._targets = {rule: each.event for rule, each in enumerate(self.plan.targets, len(self.plan.patterns))}
@@ -72,7 +84,7 @@ class Engine:
     @property
     def next_due(self) -> int:
         """The earliest time at which `advance` may have something to do."""
-        parts = self.waiting, self.signals, self.derivation, self.recogniser, self.alerts
+        parts = self.waiting, self.signals, self.derivation, self.recogniser, self.alerts, self.suspensions
         return min(part.next_due for part in parts if part is not None)
 
     def accept(self, batch: Batch, only_times: bool = False) -> Refused:
@@ -142,7 +154,7 @@ class Engine:
             "derivation": self.derivation.state(),
             "recogniser": self.recogniser.state(),
             "alerts": self.alerts.state(),
-        }
+        } | ({"suspensions": self.suspensions.state()} if self.suspensions else {})
 
     @classmethod
     def restore(cls, model: Model, state: State, with_statistics: bool = True) -> Self:
@@ -159,12 +171,15 @@ class Engine:
         engine.derivation.restore(state["derivation"], engine.now)
         engine.recogniser.restore(state["recogniser"], engine.now)
         engine.alerts.restore(state["alerts"], engine.now)
+        if engine.suspensions and state.get("suspensions"):
+            engine.suspensions.restore(state["suspensions"])
+        engine._watch_open_alerts()
         return engine
 
     @property
     def lacks_look_back(self) -> bool:
         """Whether its model asks about a past that it has not kept."""
-        return bool(self.recogniser.lacking.any() or (self.signals and self.signals.lacking.any()))
+        return any(part.lacking.any() for part in (self.recogniser, self.signals, self.suspensions) if part is not None)
 
     def adopt(self, other: "Engine") -> None:
         """Take what it lacks from an engine with the same model, which has seen the past up to the same time."""
@@ -175,9 +190,19 @@ class Engine:
         self.recogniser.adopt(other.recogniser, entities, events, other.entities.first_observation)
         if self.signals and other.signals:
             self.signals.adopt(other.signals, entities)
+        if self.suspensions and other.suspensions:
+            self.suspensions.adopt(other.suspensions, entities)
+            self._watch_open_alerts()
+
+    def _watch_open_alerts(self) -> None:
+        if self.suspensions:
+            opened = self.alerts.openings()
+            self.suspensions.watch(opened[:, ENTITY], opened[:, TIME], self.entities.decided)
 
     def _step(self, rows: Ints, clock: Clock) -> _Result:
         sensed, seen = self._no_events, None
+        if self.suspensions:
+            self.suspensions.take(rows[:, TIME], rows[:, ENTITY], rows[:, EVENT], len(self.entities.born))
         if self.signals:
             sensed = self.signals.advance(rows, clock, self.entities.gap_until)
             sensed[:, EVENT] = self.events.encode(sensed[:, EVENT], self.signals.events)
@@ -186,6 +211,10 @@ class Engine:
             # A row with readings alone has done its work.
             seen, rows = rows, rows.compress(rows[:, EVENT] != NO_EVENT, axis=0)[:, : sensed.shape[1]]
             rows = self._joined(np.ascontiguousarray(rows), sensed)
+        if self.suspensions:
+            seen = rows if seen is None else np.concatenate([seen[:, :READINGS], sensed[:, :READINGS]])
+            # Without its end, a run would go on into the next.
+            rows = rows[~self.suspensions.cover(rows[:, ENTITY], rows[:, TIME]) | self._ends_a_run[rows[:, EVENT]]]
         if self.with_statistics and len(rows):
             self.transitions.update(rows, self.entities.born, self.entities.gap_until)
         derived = select_readings(self.derivation.advance(rows, clock), READINGS, [], self.plan.readings)
@@ -204,7 +233,10 @@ class Engine:
 
     def _recognise(self, rows: Ints, clock: Clock) -> tuple[Ints, Ints]:
         matches = self.recogniser.advance(rows, clock)
-        changes = self.alerts.advance(matches, clock)
+        suspended = None
+        if self.suspensions:
+            suspended = self.suspensions.starts_due(matches[:, ENTITY], matches[:, TIME], clock)
+        changes = self.alerts.advance(matches, clock, suspended)
         self.alerts.flag_under_way(changes, self.recogniser.is_under_way)
         self.entities.see(rows)
         self.entities.decide(changes)
@@ -231,6 +263,10 @@ class Engine:
             self._event_rank = rank_events(self.events.by_code)
             self.recogniser.router.know_events(self.events.by_code)
             self.derivation.know_events(self.events.by_code)
+            if self.suspensions:
+                self.suspensions.know_events(self.events.by_code)
+                ends = set(self.plan.model.events_of(RUN_END, self.events.by_code))
+                self._ends_a_run = np.array([*(name in ends for name in self.events.by_code), False])
 
     def _forget_those_returning(self, rows: Ints) -> list[_Result]:
         """Forget on the spot what a sweep would have, had the clock stopped just before each entity came back."""
@@ -251,10 +287,14 @@ class Engine:
         """Free the memory and the codes of entities that have been silent for `forget`."""
         self._swept = self.now
         silent = self.entities.silent_for(clock, max(self._forget, self.derivation.remembers_for))
+        if self.suspensions:
+            silent = silent[~self.suspensions.matter_after(silent, clock.of(silent) - self._forget)]
         if len(silent) and len(silent := silent[~self.alerts.has_open_alert(silent)]):
             self.recogniser.forget(silent)
             self.transitions.forget(silent)
             self.derivation.forget(silent)
             if self.signals:
                 self.signals.forget(silent)
+            if self.suspensions:
+                self.suspensions.forget(silent)
             self.entities.forget(silent)

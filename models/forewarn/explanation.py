@@ -11,7 +11,7 @@ from forewarn.engine import Engine
 from forewarn.errors import quoted
 from forewarn.limits import SEARCH_BUDGET
 from forewarn.observations.batch import Batch
-from forewarn.observations.rows import TIME
+from forewarn.observations.rows import ENTITY, TIME
 from forewarn.observations.times import format_time
 from forewarn.patterns.conditions import NOT_COVERED
 from forewarn.patterns.language import Pattern, Requirement, format_time_of_day
@@ -19,7 +19,8 @@ from forewarn.patterns.lines import Line
 from forewarn.patterns.model import RUN_END, Model
 from forewarn.patterns.plan import EVIDENCE, RULE, Plan
 from forewarn.patterns.runs import Score
-from forewarn.patterns.whole_log import is_event, prepare
+from forewarn.patterns.suspensions import Suspensions
+from forewarn.patterns.whole_log import is_event, outside, prepare
 from forewarn.replaying import drive, up_to
 from forewarn.sequences.constraints import is_inside
 from forewarn.sequences.settings import describe
@@ -46,9 +47,12 @@ def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
         for line in outcome.match_lines()
         if line["entity"] == entity
     }
+    suspensions = Suspensions.of(own, model)
     derived = [each.derived_events() for each in outcomes]
     own = Batch.concatenate([own, *derived]).in_time_order()
     own = own[own.entity == own.entities.index(entity)]
+    is_suspended = bool(suspensions and suspensions.cover(np.array([log.entities.index(entity)]), np.array([at]))[0])
+    own = outside(own, suspensions)
     firing = {
         (line["target"], None if line["target"] and line.get("notify", True) else line["pattern"]): line
         for line in engine.open_alerts().alert_lines()
@@ -56,12 +60,14 @@ def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
     seen = len(own)
     [code] = engine.entities.names.find([entity])
     own = own[own.time >= (engine.entities.born[code] if code >= 0 else FOREVER)]
-    occurrences = _latest_occurrences(own, engine.plan, at, int(log.time[0]))
+    occurrences = _latest_occurrences(own, engine.plan, at, int(log.time[0]), suspensions)
     lines = []
     for rule, pattern in enumerate(engine.plan.patterns):
         matched = last_match.get(pattern.name) == format_time(at)
         reasons = _reasons(pattern, occurrences.get(rule), own, model, at)
         reasons += [_score_so_far(score, own, model, at) for score in model.scores if score.event in pattern.events]
+        if is_suspended:
+            reasons.insert(0, "This time is suspended, so nothing matches, and its events do not count.")
         if len(own) < seen and not matched:
             reasons.append(f"What came before a silence of over {format_duration(model.forget_after)} is forgotten.")
         if exhausted := engine.recogniser.exhausted[rule]:
@@ -83,9 +89,11 @@ def explain(log: Batch, model: Model, entity: str, at: int) -> list[Line]:
     return lines
 
 
-def _latest_occurrences(own: Batch, plan: Plan, at: int, first_observation: int) -> dict[int, _Occurrence]:
+def _latest_occurrences(
+    own: Batch, plan: Plan, at: int, first_observation: int, suspensions: Suspensions | None
+) -> dict[int, _Occurrence]:
     """By rule: the occurrence that is due at `at`, or else the latest, even if it is still waiting."""
-    recogniser, rows = prepare(own, plan, first_observation)
+    recogniser, rows = prepare(own, plan, first_observation, suspensions)
     candidates = recogniser.candidates(rows, Clock(at + int(plan.waits.max(initial=0))))
     candidates = candidates[candidates[:, RULE] < len(plan.patterns)]
     candidates = candidates[np.argsort(candidates[:, TIME] == at, kind="stable")][::-1]
@@ -96,10 +104,13 @@ def _latest_occurrences(own: Batch, plan: Plan, at: int, first_observation: int)
     occurrences = {}
     for row, (failed, count), in_hours in verdicts:
         pattern, obstacle = plan.patterns[row[RULE]], None
-        if failed == len(pattern.require):
+        resumed = int(suspensions.last_end(row[[ENTITY]], row[[TIME]])[0]) if suspensions else NEVER
+        if row[TIME] <= resumed:
+            obstacle = "that time is suspended"
+        elif failed == len(pattern.require):
             obstacle = "its run ended during the wait"
         elif failed >= 0:
-            obstacle = _failed_count(pattern.require[failed], count, first_observation)
+            obstacle = _failed_count(pattern.require[failed], count, max(first_observation, resumed))
         elif pattern.hours and not in_hours:
             start, end = map(format_time_of_day, pattern.hours)
             obstacle = f"that is outside its hours, {start} to {end} in {plan.model.timezone}"

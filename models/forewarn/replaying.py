@@ -61,6 +61,8 @@ def warn_of_unseen_names(log: Batch, model: Model) -> None:
     unseen = [
         name for name in names if name not in events and not (name in model.groups and model.events_of(name, events))
     ]
+    marks = dict.fromkeys(name for each in model.suspend for name in (*each.source, *each.until))
+    unseen += [name for name in marks if not model.events_like([name], log.events)]
     unseen += [name for name in model.readings if name not in log.readings]
     if unseen and len(log):
         _log.warning(f"The model mentions {listed(unseen)}, which the input never has.")

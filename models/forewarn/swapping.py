@@ -20,7 +20,8 @@ def look_back_of(model: Model) -> int:
         for pattern in model.patterns
     )
     settling = (max(_SMOOTHING_TO_SETTLE * signal.smooth, 2 * (signal.stuck or 0), DAY) for signal in model.signals)
-    return max((model.forget_after if is_unbounded else model.longest_span, *settling)) + 1
+    suspended = (model.forget_after if each.at_most is None else each.at_most for each in model.suspend if each.source)
+    return max((model.forget_after if is_unbounded else model.longest_span, *settling)) + max(suspended, default=0) + 1
 
 
 def understudy(model: Model, past: Iterable[Batch], since: int, now: int) -> Engine:

@@ -67,6 +67,9 @@ def learn(
     false_alarms_a_day: Annotated[
         float | None, typer.Option(metavar="N", help="Warn of as much as this many false alarms a day allow.")
     ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="EVENT", help="An event, group or glob never to learn from. Repeatable.")
+    ] = None,
     group: Groups = None,
     reading: Readings = None,
     as_json: Json = False,
@@ -83,12 +86,15 @@ def learn(
     }
     if "event" not in wish:
         raise InputError("Give --target: the event to warn of. `forewarn init` suggests some.")
+    maintenance = _maintenance_of(config, out)
     with progress_bar() as progress:
         model = forewarn.learn(
             files,
             wish.pop("event"),
             **wish,
-            groups=parse_groups(group),
+            groups=maintenance.get("groups", {}) | parse_groups(group),
+            suspend=maintenance.get("suspend", ()),
+            ignore=[*maintenance.get("ignore", ()), *(ignore or ())],
             readings=chosen_readings(reading),
             progress=progress,
             **columns,
@@ -147,12 +153,15 @@ def backtest(
     With no model, it first learns the `targets` of --config on the earlier part of the input.
     """
     targets = [wish.to_plain() for wish in config.targets] if config else []
+    chosen = _model_of(model, config)
+    maintenance = _maintenance_of(config) if chosen is None else {}
     with progress_bar() as progress:
         walking: dict[str, Any] = {"walk_forward": walk_forward, "every": every, "progress": progress}
+        walking |= {key: maintenance.get(key, ()) for key in ("suspend", "ignore")}
         rows = rows_of(
             forewarn.backtest(
                 files,
-                _model_of(model, config),
+                chosen,
                 targets=targets,
                 start=start,
                 until=until,
@@ -194,12 +203,24 @@ def explain(
 
 def _model_of(path: Path | None, config: Any) -> "Model | Path | None":
     """That of a configuration is the one that its daemon would run, if it has any pattern."""
+    if path and config and (config.suspend or config.ignore):
+        maintained: Model = config.maintained(forewarn.Model.load(path))
+        return maintained
     if path or not config:
         return path
     from forewarnd.models import Models
 
     running = Models.load(config).running
     return running if config.model or running.patterns else None
+
+
+def _maintenance_of(config: Any, out: Path | None = None) -> dict[str, Any]:
+    """The `suspend` and `ignore` of a configuration and its model, and the groups that they may name."""
+    if not config:
+        return {}
+    has_model = config.model and config.model.exists() and not (out and out.resolve() == config.model.resolve())
+    model = config.maintained(forewarn.Model.load(config.model) if has_model else forewarn.Model())
+    return model.to_plain() if model.suspend or model.ignore else {}
 
 
 def _needed(model: "Model | Path | None") -> "Model | Path":

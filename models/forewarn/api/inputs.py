@@ -26,6 +26,7 @@ File: TypeAlias = str | PathLike[str]
 Data: TypeAlias = pd.DataFrame | File | Sequence[File | Folder]
 Span: TypeAlias = str | timedelta
 Time: TypeAlias = str | datetime | float
+Suspending: TypeAlias = Mapping[str, Any] | Sequence[Mapping[str, Any]]
 
 _log = logging.getLogger(__name__)
 

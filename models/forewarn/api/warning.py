@@ -14,6 +14,7 @@ from forewarn.api.inputs import (
     Data,
     File,
     Span,
+    Suspending,
     Time,
     base_model,
     fields_of,
@@ -31,7 +32,7 @@ from forewarn.learning import backtesting, learner, walking
 from forewarn.learning.horizon import propose_horizon
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time, parse_time
-from forewarn.patterns.combining import combine
+from forewarn.patterns.combining import combine, with_maintenance
 from forewarn.patterns.lines import ALERT_KEYS, EVENT_KEYS, MATCH_KEYS, Line
 from forewarn.patterns.model import Model, Wish
 from forewarn.patterns.wording import describe_pattern
@@ -51,6 +52,8 @@ def learn(
     quiet: Span | None = None,
     averted_by: str | Sequence[str] = (),
     groups: Mapping[str, Sequence[str]] | None = None,
+    suspend: Suspending = (),
+    ignore: str | Sequence[str] = (),
     recall_weight: float | None = None,
     false_alarms_a_day: float | None = None,
     readings: Sequence[str] | None = None,
@@ -62,8 +65,10 @@ def learn(
     wish = Wish.parse(
         {"event": str(target), "horizon": horizon, "lead": lead, "quiet": quiet, "averted_by": averted_by} | aims
     )
-    base = base_model(columns, groups)
-    return _fit(with_events(read_with_readings(data, columns, base, readings)), wish, base, progress)
+    base = with_maintenance(base_model(columns, groups), suspend, ignore)
+    log = with_events(read_with_readings(data, columns, base, readings))
+    replaying.warn_of_unseen_names(log, base)
+    return _fit(log, wish, base, progress)
 
 
 def _fit(log: Batch, wish: Wish, base: Model, progress: Progress) -> Model:
@@ -132,6 +137,8 @@ def backtest(
     walk_forward: bool = False,
     every: Span | None = None,
     shadow: bool = False,
+    suspend: Suspending = (),
+    ignore: str | Sequence[str] = (),
     progress: Progress = lambda *_: None,
     **columns: Unpack[Columns],
 ) -> pd.DataFrame:
@@ -139,7 +146,7 @@ def backtest(
 
     With no model, it first learns one for `targets`, on the time before `start` (default: the first 70% of the log).
     With `walk_forward`, it learns again as the daemon would: on drift, and `every` so often (default: ten times).
-    With `shadow`, a row for each pattern that has `notify: false` instead.
+    With `shadow`, a row for each pattern that has `notify: false` instead. `suspend` and `ignore` add to the model's.
     """
     if every is not None and not (walk_forward and parse_duration(every) > 0):
         raise InputError("--every goes with --walk-forward, and must be longer than 0s.")
@@ -147,6 +154,7 @@ def backtest(
         raise InputError("Give --model, or a --config that has `targets`.")
     is_new = model is None
     log, model = _read_for(data, base_model(columns) if model is None else model, columns, walk_forward or is_new)
+    model = with_maintenance(model, suspend, ignore)
     first, last = time_of(start, columns, model), time_of(until, columns, model)
     if is_new and len(with_events(log)):
         first = int(log.time[0] + _SHARE_TO_LEARN_FROM * (log.time[-1] - log.time[0])) if first is None else first

@@ -45,7 +45,9 @@ def challenge(log: Batch, wishes: Sequence[Wish], given: Model, active: Learned)
 
 
 def _challenge(log: Batch, wish: Wish, given: Model, active: Learned) -> tuple[Learned | None, str]:
-    base = Model.parse(given.model_dump(mode="json", include={"groups", "timezone"}))
+    base = Model.parse(
+        given.model_dump(mode="json", include={"groups", "timezone", "suspend", "ignore"}, exclude_defaults=True)
+    )
     if not len(log) or not base.events_of(wish.event, log.events):
         return None, "it has not happened yet."
     # A horizon that was proposed once stays, or no two versions could be compared.

@@ -19,6 +19,7 @@ from forewarn.moments import Moments, merge_places
 from forewarn.observations.times import times_of_day
 from forewarn.patterns.language import format_time_of_day
 from forewarn.patterns.model import Target
+from forewarn.patterns.suspensions import Suspensions
 
 Bins = NDArray[np.uint8]
 
@@ -67,6 +68,7 @@ class Features:
     ladder: Ints
     first_observation: int
     timezone: str
+    suspensions: Suspensions | None = None
 
     @classmethod
     def of(
@@ -90,7 +92,8 @@ class Features:
 
     def mirrored(self, last_observation: int) -> Self:
         """With time running backwards."""
-        return replace(self, events=[each.mirrored() for each in self.events], first_observation=-last_observation)
+        events = [each.mirrored() for each in self.events]
+        return replace(self, events=events, first_observation=-last_observation, suspensions=None)
 
     @cached_property
     def sizes(self) -> Ints:
@@ -123,7 +126,13 @@ class Features:
         if (is_hours := own[:, 0] == HOURS_AFTER).any():
             wheel = ((np.arange(24)[:, None] - own[is_hours, 2]) % 24).astype(np.uint8)
             bins[:, is_hours] = wheel[times_of_day(moments.time, self.timezone) // HOUR]
-        covered = np.searchsorted(self.ladder, moments.time - self.first_observation, side="right")
+        on_record = moments.time - self.first_observation
+        if self.suspensions:
+            resumed = self.suspensions.last_end(moments.entity, moments.time)
+            on_record = np.minimum(on_record, moments.time - resumed)
+            for place in np.flatnonzero(own[:, 0] == IS_CLEARED):
+                bins[:, place] |= self.events[own[place, 1]].last_until(moments) <= resumed
+        covered = np.searchsorted(self.ladder, on_record, side="right")
         return Table(bins, covered.astype(np.uint8))
 
     def where(self, moments: Moments, conditions: Sequence[Condition]) -> Moments:

@@ -25,6 +25,8 @@ _SHARE_OUTSIDE = 0.03
 def propose_horizon(log: Batch, event: str, base: Model, lead: int, averted_by: Sequence[str] = ()) -> int | None:
     """Twice the longest typical delay of the three strongest precursors, which may be signals of readings."""
     log = usable(log, event, averted_by, base)
+    if not len(log):
+        return None
     is_target = is_event(log, event, base)
     marked = with_onsets_only(
         replace(log, readings={}), is_target, Moments.ordered(log.entity[is_target], log.time[is_target]), event

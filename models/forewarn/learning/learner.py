@@ -42,7 +42,7 @@ def fit(
     The proof allows for this being one of several `tries`.
     """
     start, end, interruptions = max(start, int(log.time[0])), int(log.time[-1]), Interruptions.of(log, target, base)
-    log = usable(log, target.event, target.averted_by, base)
+    whole, log = log, usable(log, target.event, target.averted_by, base)
     event, is_target, onsets = target.event, is_event(log, target.event, base), onsets_of(log, target, base)
     onsets = onsets.between(start, end)
     if len(onsets) < FEWEST_ONSETS:
@@ -53,7 +53,7 @@ def fit(
     split = int(np.sort(onsets.time)[int(FITTED_SHARE * len(onsets)) - 1])
     fitted, later = (Trial(target, onsets, *span, interruptions) for span in ((start, split), (split + 1, end)))
     progress("looking for candidates", 0, 1)
-    material = gather(log, is_target, fitted, base.timezone)
+    material = gather(log, is_target, fitted, base, whole)
     rules, others = choose(material.triggers, material.features, fitted, progress)
     if not rules:
         window = f"{format_duration(target.lead)} to {format_duration(target.horizon)}"
@@ -63,7 +63,8 @@ def fit(
             split,
         )
     observations = Moments.ordered(log.entity[~is_target], log.time[~is_target])
-    mirrored_onsets = onsets_of(replace(log, time=-log.time)[is_target].in_time_order(), target, base)
+    backwards = replace(log, time=-log.time)[is_target].in_time_order()
+    mirrored_onsets = onsets_of(backwards, target, base.model_copy(update={"suspend": ()}))
     if not Proof(later, material.features, observations, mirrored_onsets).holds_for(rules, tries):
         score = later.score(*(rule.warnings for rule in rules))
         record = f"was right {score.hits} of {score.episodes} times after that, with {score.onsets} onsets to go by"

@@ -13,8 +13,11 @@ from forewarn.learning.features import Features, ladder_for
 from forewarn.learning.sensing import candidate_signals
 from forewarn.learning.trial import Trial
 from forewarn.learning.triggers import Trigger, compound_keys, matched, often_before, with_onsets_only
+from forewarn.learning.usable import barred_among
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
+from forewarn.patterns.model import Model
+from forewarn.patterns.whole_log import outside
 from forewarn.signals.language import Signal
 from forewarn.signals.stage import derive
 
@@ -33,8 +36,12 @@ class Material(NamedTuple):
     groups: dict[str, list[str]]
 
 
-def gather(log: Batch, is_target: Bools, fitted: Trial, timezone: str) -> Material:
-    """Choices are made on the fitted time alone. Triggers and features cover the whole log."""
+def gather(log: Batch, is_target: Bools, fitted: Trial, base: Model, whole: Batch) -> Material:
+    """Choices are made on the fitted time alone. Triggers and features cover all time.
+
+    `log` is the usable part of the `whole`, all of which signals see, as they do in the engine.
+    """
+    suspensions = fitted.interruptions.suspensions if fitted.interruptions else None
     target, plain = fitted.target, replace(log, readings={})
     rows = slice(*np.searchsorted(log.time, [fitted.start, fitted.end + 1]))
     past = with_onsets_only(plain[rows], is_target[rows], fitted.onsets, target.event)
@@ -53,7 +60,8 @@ def gather(log: Batch, is_target: Bools, fitted: Trial, timezone: str) -> Materi
 
     signals = candidate_signals(log[rows], fitted.onsets, target) if log.readings else []
     signals = [signal for signal in signals if {*log.events, target.event}.isdisjoint(signal.events)]
-    sensed, none = _by_event(derive(log, signals)), Moments.union([])
+    signals = [signal for signal in signals if not barred_among(signal.events, target.averted_by, base)]
+    sensed, none = _by_event(outside(derive(whole, signals), suspensions)), Moments.union([])
     for signal in signals:
         is_momentary = signal.slope or signal.shift or signal.states
         for name in (name for name in signal.events[not is_momentary :] if name in sensed):
@@ -68,9 +76,8 @@ def gather(log: Batch, is_target: Bools, fitted: Trial, timezone: str) -> Materi
     asked = {name: events[name] for name in (*counted, *clears, *clears.values())}
     own = {target.event: Moments.ordered(log.entity[is_target], log.time[is_target])}
     ladder = ladder_for(target, fitted.end - fitted.start)
-    return Material(
-        triggers, Features.of(own | asked, counted, clears, ladder, int(log.time[0]), timezone), signals, groups
-    )
+    features = Features.of(own | asked, counted, clears, ladder, int(whole.time[0]), base.timezone)
+    return Material(triggers, replace(features, suspensions=suspensions), signals, groups)
 
 
 def _steady_levels(signals: list[Signal], sensed: dict[str, Moments], fitted: Trial) -> Iterator[Trigger]:

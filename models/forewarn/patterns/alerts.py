@@ -108,9 +108,17 @@ class Alerts:
     def next_due(self) -> int:
         return self._timers.next_due
 
-    def advance(self, matches: Ints, clock: Clock) -> Ints:
-        """Take matches by time and rule. Return the changes of status up to the clock, each alert's in order."""
-        if self._has_shadows:
+    def advance(self, matches: Ints, clock: Clock, suspended: Ints | None = None) -> Ints:
+        """Take matches by time and rule. Return the changes of status up to the clock, each alert's in order.
+
+        At each (time, entity) in `suspended`, every alert of that entity ends: as averted, if it has a score to spoil.
+        """
+        if suspended is not None and len(suspended):
+            endings = widened(suspended, matches.shape[1])
+            endings[:, RULE] = len(self._own_effects)
+            matches = np.concatenate([matches, endings])
+            matches = self._spread(matches[np.argsort(matches[:, TIME], kind="stable")])
+        elif self._has_shadows:
             matches = self._spread(matches)
         parts, done = [np.empty((0, self._table.shape[1]), np.int64)], 0
         while done < len(matches):
@@ -163,13 +171,13 @@ class Alerts:
         alerts[:, [OPENING, OPENING + width]] += len(self.labels)
         self.labels += saved
         self._lay_out_effects()
-        can_be_cleared = np.isin(subjects, self._effects[self._effects[:, _BECOMES] == EXPIRED, _SUBJECT])
+        can_be_cleared = np.isin(subjects, self._cleared)
         alerts[(alerts[:, END] == FOREVER) & ~can_be_cleared, END] = now + 1
         self._use(alerts)
         self._set_timers(alerts)
 
     def _lay_out_effects(self) -> None:
-        """A rule's own effect has the rule's number. Those that it has on shadow alerts come after all of these."""
+        """A rule's own effect has the rule's number. Effects on shadow alerts come next, then a suspension's."""
         effects = self._own_effects.tolist()
         shadows: dict[int, set[int]] = {}
         for label in self.labels:
@@ -180,6 +188,10 @@ class Alerts:
             for shadow in sorted(shadows.get(subject, ())) if becomes != FIRING else ():
                 own.append(len(effects))
                 effects.append([becomes, shadow, *rest])
+        self._cleared = [subject for becomes, subject, *_ in effects if becomes == EXPIRED]
+        endings = {self._subject(label.subject): AVERTED if label.target else EXPIRED for label in self.labels}
+        by_rule.append(list(range(len(effects), len(effects) + len(endings))))
+        effects += [[becomes, subject, 0, False, False] for subject, becomes in endings.items()]
         self._effects, self._has_shadows = np.array(effects, np.int64).reshape(-1, 5), bool(shadows)
         self._effects_of = Lists.of(by_rule)
 

@@ -35,6 +35,15 @@ def combine(first: Model, others: Iterable[Model]) -> Model:
     return Model.parse(content | {"signals": [signal.to_plain() for signal in signals]})
 
 
+def with_maintenance(model: Model, suspend: object, ignore: str | Sequence[str]) -> Model:
+    """With these as well as its own."""
+    if not (suspend or ignore):
+        return model
+    more = Model.parse({"timezone": model.timezone, "suspend": suspend, "ignore": ignore})
+    both = {"suspend": (*model.suspend, *more.suspend), "ignore": tuple(dict.fromkeys((*model.ignore, *more.ignore)))}
+    return Model.parse(model.to_plain() | both)
+
+
 def only(model: Model, is_kept: Callable[[Pattern], bool]) -> Model:
     """With those of its patterns, and without the signals that only the others use."""
     kept = [pattern for pattern in model.patterns if is_kept(pattern)]

@@ -5,7 +5,7 @@ from typing import Final
 import numpy as np
 
 from forewarn.arrays import Bools, Ints
-from forewarn.durations import DAY
+from forewarn.durations import DAY, NEVER
 from forewarn.jit import kernel
 from forewarn.observations.rows import ENTITY, TIME
 from forewarn.observations.times import times_of_day
@@ -36,10 +36,13 @@ class Conditions:
             self._hours[rule] = pattern.hours or (0, DAY)
         self._has_hours = (self._hours != (0, DAY)).any(axis=1)
 
-    def failed_counts(self, candidates: Ints, tracks: Tracks, born: Ints, covered_from: Ints) -> Ints:
-        """For each candidate match: the place in its `require` of the first count that fails, or −1, and that count."""
+    def failed_counts(self, candidates: Ints, tracks: Tracks, born: Ints, covered_from: Ints, resumed: Ints) -> Ints:
+        """For each candidate match: the place in its `require` of the first count that fails, or −1, and that count.
+
+        `resumed` is empty, or has for each candidate the end of its entity's latest suspension.
+        """
         failed = np.empty((len(candidates), 2), np.int64)
-        _check_counts(self._counts, tracks, candidates, born, covered_from, failed)
+        _check_counts(self._counts, tracks, candidates, born, covered_from, resumed, failed)
         return failed
 
     def in_hours(self, candidates: Ints) -> Bools:
@@ -54,21 +57,23 @@ class Conditions:
 
 @kernel
 def _check_counts(
-    counts: Counts, tracks: Tracks, candidates: Ints, born: Ints, covered_from: Ints, failed: Ints
+    counts: Counts, tracks: Tracks, candidates: Ints, born: Ints, covered_from: Ints, resumed: Ints, failed: Ints
 ) -> None:
     table, arena, rows = tracks.table, tracks.arena, counts.rows
     for candidate in range(len(candidates)):
         time, entity, rule = candidates[candidate, TIME], candidates[candidate, ENTITY], candidates[candidate, RULE]
         failed[candidate, 0] = -1
+        resumed_at = resumed[candidate] if len(resumed) else NEVER
         for row in range(counts.starts[rule], counts.starts[rule + 1]):
             after = max(time - rows[row, BACK_FROM], born[entity] - 1)
             if rows[row, SINCE] >= 0:
-                after = max(after, latest_time(tracks, entity, rows[row, SINCE], time))
+                after = max(after, resumed_at, latest_time(tracks, entity, rows[row, SINCE], time))
             track = find_track(table, entity, rows[row, COUNTED])
             last = latest_at(arena, table[track, HEAD], table[track, TAIL] - 1, time - rows[row, BACK_TO])
             count = last - latest_at(arena, table[track, HEAD], last, after)
             if rows[row, AT_LEAST] <= count <= rows[row, AT_MOST]:
-                if not rows[row, NEEDS_COVER] or time - rows[row, BACK_FROM] >= covered_from[rows[row, COUNTED]]:
+                on_record_from = max(covered_from[rows[row, COUNTED]], resumed_at)
+                if not rows[row, NEEDS_COVER] or time - rows[row, BACK_FROM] >= on_record_from:
                     continue
                 count = NOT_COVERED
             failed[candidate, 0], failed[candidate, 1] = row - counts.starts[rule], count

@@ -1,7 +1,7 @@
 """A model: patterns, the targets that they warn of, and the YAML file that holds them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from os import PathLike
@@ -9,11 +9,12 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
 import yaml
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from forewarn.durations import DAY, FOREVER, SECOND, format_duration, round_down
 from forewarn.errors import InputError, quoted
 from forewarn.patterns.language import Pattern
+from forewarn.patterns.maintenance import Suspend, Suspension, self_contained
 from forewarn.patterns.runs import Runs, Score
 from forewarn.schema import Duration, Name, NameList, Section, Timezone, load_yaml
 from forewarn.sequences.settings import LiveMining
@@ -108,6 +109,8 @@ class Model(Section):
     groups: dict[Name, tuple[Name, ...]] = {}
     targets: tuple[Target, ...] = ()
     titles: dict[Name, Name] = {}
+    suspend: Suspend = ()
+    ignore: NameList = ()
     signals: tuple[Signal, ...] = ()
     runs: Runs | None = None
     scores: tuple[Score, ...] = ()
@@ -230,8 +233,21 @@ class Model(Section):
         globs = [member for member in members[1:] if not {"*", "?", "["}.isdisjoint(member)]
         return [event for event in events if event in members or any(fnmatchcase(event, glob) for glob in globs)]
 
+    def events_like(self, names: Iterable[str], events: Sequence[str]) -> set[str]:
+        """Those of `events` that count as any of these events, groups or globs."""
+        return {
+            event
+            for name in names
+            for event in (*self.events_of(name, events), *(each for each in events if fnmatchcase(each, name)))
+        }
+
     def _is_a(self, name: str, other: str) -> bool:
         return name in self.members(other) if name in self.groups else bool(self.events_of(other, [name]))
+
+    @field_validator("suspend")
+    @classmethod
+    def _read_spans(cls, entries: tuple[Suspension, ...], info: ValidationInfo) -> tuple[Suspension, ...]:
+        return self_contained(entries, info.data.get("timezone", "UTC"))
 
     @model_validator(mode="before")
     @classmethod

@@ -16,11 +16,13 @@ from forewarn.patterns.conditions import Conditions
 from forewarn.patterns.plan import EVIDENCE, KEPT_COUNT, KEPT_FOR, KEPT_IN_RUN, RULE, Plan
 from forewarn.patterns.routing import Router
 from forewarn.patterns.search import Search, find_occurrences
+from forewarn.patterns.suspensions import Suspensions
 from forewarn.patterns.tracks import MARK, VALUES, Tracks, overlaid, select_tracks
 
 
 class Recogniser:
-    def __init__(self, plan: Plan, entities: Entities) -> None:
+    def __init__(self, plan: Plan, entities: Entities, suspensions: Suspensions | None = None) -> None:
+        self._suspensions = suspensions
         self.exhausted = np.zeros(len(plan.waits), np.int64)
         self.conditions = Conditions(plan)
         self.router = Router(plan)
@@ -39,6 +41,8 @@ class Recogniser:
     def advance(self, rows: Ints, clock: Clock) -> Ints:
         """Take engine rows that the clock has reached. Return the matches up to it, by time and then rule."""
         matches = self.candidates(rows, clock)
+        if self._suspensions:
+            matches = matches[~self._suspensions.cover(matches[:, ENTITY], matches[:, TIME])]
         if len(self._plan.counts.rows):
             matches = matches.compress(self.failed_counts(matches)[:, 0] < 0, axis=0)
         if not (in_hours := self.conditions.in_hours(matches)).all():
@@ -67,7 +71,10 @@ class Recogniser:
 
     def failed_counts(self, candidates: Ints) -> Ints:
         covered_from = np.maximum(self._tracked_from, max(self._entities.first_observation, self._entities.gap_until))
-        return self.conditions.failed_counts(candidates, self._tracks, self._entities.born, covered_from)
+        resumed = np.empty(0, np.int64)
+        if self._suspensions:
+            resumed = self._suspensions.last_end(candidates[:, ENTITY], candidates[:, TIME])
+        return self.conditions.failed_counts(candidates, self._tracks, self._entities.born, covered_from, resumed)
 
     def is_under_way(self, matches: Ints) -> Bools:
         """For matches of the latest step: whether an event of the predicted target would then have been no onset."""

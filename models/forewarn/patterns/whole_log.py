@@ -16,6 +16,7 @@ from forewarn.observations.rows import ENTITY, TIME, order_ties, rank_events, ro
 from forewarn.patterns.model import Model, Target
 from forewarn.patterns.plan import RULE, Plan
 from forewarn.patterns.recogniser import Recogniser
+from forewarn.patterns.suspensions import Suspensions
 
 
 class Prepared(NamedTuple):
@@ -23,7 +24,9 @@ class Prepared(NamedTuple):
     rows: Ints
 
 
-def prepare(log: Batch, plan: Plan, first_observation: int | None = None) -> Prepared:
+def prepare(
+    log: Batch, plan: Plan, first_observation: int | None = None, suspensions: Suspensions | None = None
+) -> Prepared:
     """`log` is in time order. If it is part of a larger one, `first_observation` is where that begins."""
     if len(log.entities) > MAX_ENTITIES or len(log.events) > MAX_EVENT_NAMES:
         raise InputError(f"In this log, {OVER_LIMIT}")
@@ -33,7 +36,7 @@ def prepare(log: Batch, plan: Plan, first_observation: int | None = None) -> Pre
     entities.expect(rows)
     if first_observation is not None:
         entities.first_observation = first_observation
-    recogniser = Recogniser(plan, entities)
+    recogniser = Recogniser(plan, entities, suspensions)
     recogniser.router.know_events(list(log.events))
     return Prepared(recogniser, rows)
 
@@ -45,9 +48,15 @@ def match_moments(log: Batch, model: Model) -> dict[str, Moments]:
 
 
 def onsets_of(log: Batch, target: Target, model: Model) -> Moments:
-    """The model supplies the groups."""
+    """The model supplies the groups, and the time that is suspended."""
     alone = Model.model_construct(groups=model.groups, runs=model.runs, targets=(target,))
-    return _by_rule(log[is_event(log, target.event, model)], Plan(alone))[0]
+    own = outside(log[is_event(log, target.event, model)], Suspensions.of(log, model))
+    return _by_rule(own, Plan(alone))[0]
+
+
+def outside(log: Batch, suspensions: Suspensions | None) -> Batch:
+    """Without the rows in suspended time."""
+    return log[~suspensions.cover(log.entity, log.time)] if suspensions else log
 
 
 def is_event(log: Batch, name: str, model: Model) -> Bools:
