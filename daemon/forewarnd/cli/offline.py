@@ -52,6 +52,12 @@ def learn(
         str | None,
         typer.Option(metavar="DURATION", help="A repeat within this is the same incident. Default: the horizon."),
     ] = None,
+    averted_by: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="EVENT", help="An action that prevents it. A warning that it ends is not scored. Repeatable."
+        ),
+    ] = None,
     recall_weight: Annotated[
         float | None,
         typer.Option(
@@ -60,6 +66,9 @@ def learn(
     ] = None,
     false_alarms_a_day: Annotated[
         float | None, typer.Option(metavar="N", help="Warn of as much as this many false alarms a day allow.")
+    ] = None,
+    ignore: Annotated[
+        list[str] | None, typer.Option(metavar="EVENT", help="An event, group or glob never to learn from. Repeatable.")
     ] = None,
     group: Groups = None,
     reading: Readings = None,
@@ -70,19 +79,22 @@ def learn(
     """Learn patterns that warn of an event, and prove them on later time."""
     check_is_not_input(out, files)
     listed = (wish.to_plain() for wish in (config.targets if config else ()) if target in (None, wish.event))
-    given = {"event": target, "horizon": horizon, "lead": lead, "quiet": quiet}
+    given = {"event": target, "horizon": horizon, "lead": lead, "quiet": quiet, "averted_by": averted_by or None}
     given_aims = {"recall_weight": recall_weight, "false_alarms_a_day": false_alarms_a_day}
     wish: dict[str, Any] = next(listed, {}) | {
         key: value for key, value in (given | given_aims).items() if value is not None
     }
     if "event" not in wish:
         raise InputError("Give --target: the event to warn of. `forewarn init` suggests some.")
+    maintenance = _maintenance_of(config, out)
     with progress_bar() as progress:
         model = forewarn.learn(
             files,
             wish.pop("event"),
             **wish,
-            groups=parse_groups(group),
+            groups=maintenance.get("groups", {}) | parse_groups(group),
+            suspend=maintenance.get("suspend", ()),
+            ignore=[*maintenance.get("ignore", ()), *(ignore or ())],
             readings=chosen_readings(reading),
             progress=progress,
             **columns,
@@ -131,6 +143,7 @@ def backtest(
         str | None,
         typer.Option(metavar="DURATION", help="With --walk-forward: how often. Default: ten times, and on drift."),
     ] = None,
+    shadow: Annotated[bool, typer.Option("--shadow", help="Score each pattern that has `notify: false`.")] = False,
     as_json: Json = False,
     config: Any = None,
     **columns: Any,
@@ -140,11 +153,21 @@ def backtest(
     With no model, it first learns the `targets` of --config on the earlier part of the input.
     """
     targets = [wish.to_plain() for wish in config.targets] if config else []
+    chosen = _model_of(model, config)
+    maintenance = _maintenance_of(config) if chosen is None else {}
     with progress_bar() as progress:
         walking: dict[str, Any] = {"walk_forward": walk_forward, "every": every, "progress": progress}
+        walking |= {key: maintenance.get(key, ()) for key in ("suspend", "ignore")}
         rows = rows_of(
             forewarn.backtest(
-                files, _model_of(model, config), targets=targets, start=start, until=until, **walking, **columns
+                files,
+                chosen,
+                targets=targets,
+                start=start,
+                until=until,
+                shadow=shadow,
+                **walking,
+                **columns,
             )
         )
     if as_json:
@@ -180,12 +203,24 @@ def explain(
 
 def _model_of(path: Path | None, config: Any) -> "Model | Path | None":
     """That of a configuration is the one that its daemon would run, if it has any pattern."""
+    if path and config and (config.suspend or config.ignore):
+        maintained: Model = config.maintained(forewarn.Model.load(path))
+        return maintained
     if path or not config:
         return path
     from forewarnd.models import Models
 
     running = Models.load(config).running
     return running if config.model or running.patterns else None
+
+
+def _maintenance_of(config: Any, out: Path | None = None) -> dict[str, Any]:
+    """The `suspend` and `ignore` of a configuration and its model, and the groups that they may name."""
+    if not config:
+        return {}
+    has_model = config.model and config.model.exists() and not (out and out.resolve() == config.model.resolve())
+    model = config.maintained(forewarn.Model.load(config.model) if has_model else forewarn.Model())
+    return model.to_plain() if model.suspend or model.ignore else {}
 
 
 def _needed(model: "Model | Path | None") -> "Model | Path":

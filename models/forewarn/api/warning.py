@@ -14,6 +14,7 @@ from forewarn.api.inputs import (
     Data,
     File,
     Span,
+    Suspending,
     Time,
     base_model,
     fields_of,
@@ -31,7 +32,7 @@ from forewarn.learning import backtesting, learner, walking
 from forewarn.learning.horizon import propose_horizon
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time, parse_time
-from forewarn.patterns.combining import combine
+from forewarn.patterns.combining import combine, with_maintenance
 from forewarn.patterns.lines import ALERT_KEYS, EVENT_KEYS, MATCH_KEYS, Line
 from forewarn.patterns.model import Model, Wish
 from forewarn.patterns.wording import describe_pattern
@@ -49,7 +50,10 @@ def learn(
     horizon: Span | None = None,
     lead: Span | None = None,
     quiet: Span | None = None,
+    averted_by: str | Sequence[str] = (),
     groups: Mapping[str, Sequence[str]] | None = None,
+    suspend: Suspending = (),
+    ignore: str | Sequence[str] = (),
     recall_weight: float | None = None,
     false_alarms_a_day: float | None = None,
     readings: Sequence[str] | None = None,
@@ -58,14 +62,18 @@ def learn(
 ) -> Model:
     """Learn patterns that warn of `target`. The description says how they did on unseen time, or why there is none."""
     aims = {"recall_weight": recall_weight, "false_alarms_a_day": false_alarms_a_day}
-    wish = Wish.parse({"event": str(target), "horizon": horizon, "lead": lead, "quiet": quiet} | aims)
-    base = base_model(columns, groups)
-    return _fit(with_events(read_with_readings(data, columns, base, readings)), wish, base, progress)
+    wish = Wish.parse(
+        {"event": str(target), "horizon": horizon, "lead": lead, "quiet": quiet, "averted_by": averted_by} | aims
+    )
+    base = with_maintenance(base_model(columns, groups), suspend, ignore)
+    log = with_events(read_with_readings(data, columns, base, readings))
+    replaying.warn_of_unseen_names(log, base)
+    return _fit(log, wish, base, progress)
 
 
 def _fit(log: Batch, wish: Wish, base: Model, progress: Progress) -> Model:
     target, longest = known_event(log, wish.event, base), wish.horizon
-    if longest is None and (longest := propose_horizon(log, target, base, wish.lead or 0)) is None:
+    if longest is None and (longest := propose_horizon(log, target, base, wish.lead or 0, wish.averted_by)) is None:
         notice = f" at least {format_duration(wish.lead)}" if wish.lead else ""
         return learner.no_pattern(base, f"nothing clearly comes{notice} before {target}. Try giving a horizon.")
     return learner.fit(log, wish.with_horizon(longest), base, progress=progress)[0]
@@ -94,7 +102,10 @@ def replay(
     """
     parts = replay_lines(data, model, until=until, matches=matches, events=events, **columns)
     keys = EVENT_KEYS if events else MATCH_KEYS if matches else ALERT_KEYS
-    frame = pd.DataFrame([line for some in parts for line in some], columns=keys)
+    lines = [line for some in parts for line in some]
+    frame = pd.DataFrame(lines, columns=keys)
+    if any("notify" in line for line in lines):
+        frame["notify"] = [line.get("notify", True) for line in lines]
     times = frame.columns.intersection(["time", "opened"])
     return frame.assign(**{name: pd.to_datetime(frame[name], utc=True, format="ISO8601") for name in times})
 
@@ -125,6 +136,9 @@ def backtest(
     until: Time | None = None,
     walk_forward: bool = False,
     every: Span | None = None,
+    shadow: bool = False,
+    suspend: Suspending = (),
+    ignore: str | Sequence[str] = (),
     progress: Progress = lambda *_: None,
     **columns: Unpack[Columns],
 ) -> pd.DataFrame:
@@ -132,6 +146,7 @@ def backtest(
 
     With no model, it first learns one for `targets`, on the time before `start` (default: the first 70% of the log).
     With `walk_forward`, it learns again as the daemon would: on drift, and `every` so often (default: ten times).
+    With `shadow`, a row for each pattern that has `notify: false` instead. `suspend` and `ignore` add to the model's.
     """
     if every is not None and not (walk_forward and parse_duration(every) > 0):
         raise InputError("--every goes with --walk-forward, and must be longer than 0s.")
@@ -139,6 +154,7 @@ def backtest(
         raise InputError("Give --model, or a --config that has `targets`.")
     is_new = model is None
     log, model = _read_for(data, base_model(columns) if model is None else model, columns, walk_forward or is_new)
+    model = with_maintenance(model, suspend, ignore)
     first, last = time_of(start, columns, model), time_of(until, columns, model)
     if is_new and len(with_events(log)):
         first = int(log.time[0] + _SHARE_TO_LEARN_FROM * (log.time[-1] - log.time[0])) if first is None else first
@@ -149,15 +165,21 @@ def backtest(
         _log.warning("The model has no target and predicts nothing, so there is nothing to score.")
     rows = []
     warn = partial(walking.walk_forward, every=span_of(every), progress=progress) if walk_forward else None
-    for result in backtesting.backtest(log, model, NEVER if first is None else first, last, warn):
+    results = backtesting.backtest(log, model, NEVER if first is None else first, last, warn)
+    if not shadow and any(result.shadow for result in results):
+        _log.info("Patterns with `notify: false` are left out. --shadow scores them.")
+    results = [result for result in results if bool(result.shadow) == shadow]
+    for result in results:
         score = result.score
         notices = np.quantile(score.notices / SECOND, [0.1, 0.5, 0.9]) if score.hits else [np.nan] * 3
         rates = score.precision, score.recall, score.f1
-        rows.append(
-            (result.target.event, *rates, score.hits, score.episodes, score.onsets, result.false_alarms_a_day, *notices)
-        )
-    names = "target precision recall f1 hits warnings onsets false_alarms_a_day"
-    return pd.DataFrame(rows, columns=[*names.split(), *(f"lead_{name}_seconds" for name in ("p10", "median", "p90"))])
+        counts = score.hits, score.episodes, score.averted, score.onsets
+        rows.append((result.target.event, *rates, *counts, result.false_alarms_a_day, *notices))
+    names = "target precision recall f1 hits warnings averted onsets false_alarms_a_day"
+    frame = pd.DataFrame(rows, columns=[*names.split(), *(f"lead_{name}_seconds" for name in ("p10", "median", "p90"))])
+    if shadow:
+        frame.insert(0, "pattern", [result.shadow for result in results])
+    return frame
 
 
 def explain(data: Data, model: Model | File, subject: str, at: Time, **columns: Unpack[Columns]) -> pd.DataFrame:

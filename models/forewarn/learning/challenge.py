@@ -45,7 +45,9 @@ def challenge(log: Batch, wishes: Sequence[Wish], given: Model, active: Learned)
 
 
 def _challenge(log: Batch, wish: Wish, given: Model, active: Learned) -> tuple[Learned | None, str]:
-    base = Model.parse(given.model_dump(mode="json", include={"groups", "timezone"}))
+    base = Model.parse(
+        given.model_dump(mode="json", include={"groups", "timezone", "suspend", "ignore"}, exclude_defaults=True)
+    )
     if not len(log) or not base.events_of(wish.event, log.events):
         return None, "it has not happened yet."
     # A horizon that was proposed once stays, or no two versions could be compared.
@@ -54,7 +56,7 @@ def _challenge(log: Batch, wish: Wish, given: Model, active: Learned) -> tuple[L
         (each.horizon for each in (wish, written, active.model.all_targets.get(wish.event)) if each and each.horizon),
         None,
     )
-    if horizon is None and (horizon := propose_horizon(log, wish.event, base, wish.lead or 0)) is None:
+    if horizon is None and (horizon := propose_horizon(log, wish.event, base, wish.lead or 0, wish.averted_by)) is None:
         return None, "nothing clearly comes before it yet. Giving a `horizon` may help."
     target = wish.settled(written, horizon)
     times = np.sort(onsets_of(log, target, base).time)

@@ -1,7 +1,7 @@
 """A model: patterns, the targets that they warn of, and the YAML file that holds them."""
 
 from collections import Counter
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from fnmatch import fnmatchcase
 from functools import cached_property
 from os import PathLike
@@ -9,13 +9,14 @@ from pathlib import Path
 from typing import Annotated, Any, NamedTuple, Self
 
 import yaml
-from pydantic import Field, model_validator
+from pydantic import Field, ValidationInfo, field_validator, model_validator
 
 from forewarn.durations import DAY, FOREVER, SECOND, format_duration, round_down
 from forewarn.errors import InputError, quoted
 from forewarn.patterns.language import Pattern
+from forewarn.patterns.maintenance import Suspend, Suspension, self_contained
 from forewarn.patterns.runs import Runs, Score
-from forewarn.schema import Duration, Name, Section, Timezone, load_yaml
+from forewarn.schema import Duration, Name, NameList, Section, Timezone, load_yaml
 from forewarn.sequences.settings import LiveMining
 from forewarn.signals.language import Signal
 
@@ -30,8 +31,15 @@ EMERGING = "sequence.emerging"
 EMERGING_PREFIX = "emerging: "
 WHOLE_PLANT = "(all)"
 
+_AVERTED_PREFIX = "averted: "
+
 RecallWeight = Annotated[float, Field(ge=0.01, le=100)]
 Budget = Annotated[float, Field(ge=0)]
+
+
+def averting_event(target: str) -> str:
+    """The reserved event that averts a target, whatever its `averted_by`."""
+    return f"{_AVERTED_PREFIX}{target}"
 
 
 class Target(Section):
@@ -44,8 +52,14 @@ class Target(Section):
     horizon: Duration
     lead: Duration = 0
     quiet: Duration
+    averted_by: NameList = ()
     recall_weight: RecallWeight | None = None
     false_alarms_a_day: Budget | None = None
+
+    @property
+    def averting(self) -> tuple[str, ...]:
+        """The events and groups that end its alerts as averted."""
+        return averting_event(self.event), *self.averted_by
 
     @model_validator(mode="before")
     @classmethod
@@ -68,6 +82,7 @@ class Wish(Section):
     horizon: Duration | None = None
     lead: Duration | None = None
     quiet: Duration | None = None
+    averted_by: NameList = ()
     recall_weight: RecallWeight | None = None
     false_alarms_a_day: Budget | None = None
 
@@ -94,6 +109,8 @@ class Model(Section):
     groups: dict[Name, tuple[Name, ...]] = {}
     targets: tuple[Target, ...] = ()
     titles: dict[Name, Name] = {}
+    suspend: Suspend = ()
+    ignore: NameList = ()
     signals: tuple[Signal, ...] = ()
     runs: Runs | None = None
     scores: tuple[Score, ...] = ()
@@ -151,8 +168,11 @@ class Model(Section):
         """By event: those listed, and those that patterns imply."""
         targets = {target.event: target for target in self.targets}
         delays: dict[str, list[int]] = {}
-        for predicts in filter(None, (pattern.predicts for pattern in self.patterns)):
-            delays.setdefault(predicts.event, []).extend(predicts.after or ())
+        # A pattern in shadow mode must not change how the others are scored.
+        notified = {each.predicts.event for each in self.patterns if each.predicts and each.notify}
+        for pattern in self.patterns:
+            if (predicts := pattern.predicts) and (pattern.notify or predicts.event not in notified):
+                delays.setdefault(predicts.event, []).extend(predicts.after or ())
         for event, after in delays.items():
             if event not in targets and event in self.predicted_ends:
                 lead, horizon = min(after, default=0), max(after, default=FOREVER)
@@ -213,8 +233,21 @@ class Model(Section):
         globs = [member for member in members[1:] if not {"*", "?", "["}.isdisjoint(member)]
         return [event for event in events if event in members or any(fnmatchcase(event, glob) for glob in globs)]
 
+    def events_like(self, names: Iterable[str], events: Sequence[str]) -> set[str]:
+        """Those of `events` that count as any of these events, groups or globs."""
+        return {
+            event
+            for name in names
+            for event in (*self.events_of(name, events), *(each for each in events if fnmatchcase(each, name)))
+        }
+
     def _is_a(self, name: str, other: str) -> bool:
         return name in self.members(other) if name in self.groups else bool(self.events_of(other, [name]))
+
+    @field_validator("suspend")
+    @classmethod
+    def _read_spans(cls, entries: tuple[Suspension, ...], info: ValidationInfo) -> tuple[Suspension, ...]:
+        return self_contained(entries, info.data.get("timezone", "UTC"))
 
     @model_validator(mode="before")
     @classmethod
