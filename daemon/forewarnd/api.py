@@ -12,12 +12,14 @@ from aiohttp import web
 from forewarn.durations import NEVER, SECOND
 from forewarn.errors import InputError
 from forewarn.observations.times import format_time
+from forewarn.patterns.model import averting_event
 from forewarn.sequences.window import shown
 from forewarnd.daemon import Daemon
 from forewarnd.remining.versions import REQUEST, Versions
 from forewarnd.runner import Runner
 
 _DEFAULT_LIMIT = 100
+_SECONDS_TO_SAVE = 20
 
 _Answer = dict[str, Any]
 _Handler = Callable[[Daemon, web.Request], Awaitable[_Answer]]
@@ -32,6 +34,7 @@ def routes(daemon: Daemon) -> list[web.RouteDef]:
     return [
         *(web.get(f"/api/v1/{each.__name__}", partial(_answer, each, daemon)) for each in readers),
         *(web.post(f"/api/v1/models/{each.__name__}", partial(_answer, each, daemon)) for each in changers),
+        web.post("/api/v1/alerts/{id}/averted", partial(_answer, averted, daemon)),
     ]
 
 
@@ -125,6 +128,23 @@ async def promote(daemon: Daemon, request: web.Request) -> _Answer:
 
 async def rollback(daemon: Daemon, _: web.Request) -> _Answer:
     return {"active": await asyncio.to_thread(Versions(daemon.config.state).roll_back)}
+
+
+async def averted(daemon: Daemon, request: web.Request) -> _Answer:
+    """Somebody has prevented the failure that an open alert warns of."""
+    for runner in list(daemon.runners.values()):
+        lines = await asyncio.to_thread(runner.shard.open_alerts().alert_lines)
+        if line := next((each for each in lines if each["id"] == request.match_info["id"]), None):
+            if not line["target"]:
+                raise _Refusal(409, "this alert predicts nothing, so there is nothing to avert")
+            try:
+                await asyncio.wait_for(
+                    runner.add_event(line["entity"], averting_event(line["target"])), _SECONDS_TO_SAVE
+                )
+            except TimeoutError:
+                raise _Refusal(503, "it is not saved yet, since the source or the store is down") from None
+            return {"id": line["id"], "entity": line["entity"], "target": line["target"]}
+    raise _Refusal(404, "this instance has no open alert with that id")
 
 
 async def _answer(handler: _Handler, daemon: Daemon, request: web.Request) -> web.Response:

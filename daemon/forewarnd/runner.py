@@ -76,6 +76,7 @@ class Runner:
         parts = Parts(self.snapshots, self.lease, self.dispatch, self.recorder, self._capture, self._note_saved)
         self.checkpoints = Checkpoints(parts, config.snapshot_every / SECOND)
         self.set_aside = Counter[str]()
+        self._added: list[tuple[str, str]] = []
         self.is_running = False
         self._is_new = not saved
         self._polled_at = time.monotonic()
@@ -139,6 +140,14 @@ class Runner:
             await self.checkpoints.finish()
             await self.source.close()
 
+    async def add_event(self, entity: str, event: str) -> None:
+        """At the shard's present time. Return once a snapshot has it."""
+        self._added.append((entity, event))
+        # Only the loop may change the engine, and a checkpoint may begin before its next turn.
+        while (entity, event) in self._added:  # noqa: ASYNC110
+            await asyncio.sleep(_SHORTEST_WAIT)
+        await self.checkpoints.flush()
+
     async def _consume(self, stop: asyncio.Event, others: list[asyncio.Task[None]]) -> None:
         while not stop.is_set():
             if self.lease.is_lost:
@@ -170,6 +179,10 @@ class Runner:
     async def _process(self, poll: Poll) -> None:
         if len(poll.decoded.batch) and self.shard.engine.entities.first_observation == FOREVER:
             await self.steward.catch_up(min(int(poll.decoded.batch.time.min()), time.time_ns() // 1000))
+        while self._added:
+            batch = self.shard.add_event(*self._added.pop())
+            if self.recorder:
+                self.recorder.add(batch)
         before, self._polled_at = self._polled_at, time.monotonic()
         result = self.shard.take(poll, time.time_ns() // 1000, round((self._polled_at - before) * SECOND))
         if self.recorder:

@@ -96,6 +96,13 @@ class Shard:
         self.paused = self.ordering.running_ahead(poll.caught_up) if is_crowded else set()
         return Result(outcome, lines, poll.decoded.rejections | rejections, late, observed)
 
+    def add_event(self, entity: str, event: str) -> Batch:
+        """One that a person reports, just after all that is decided."""
+        zero = np.zeros(1, np.int64)
+        batch = Batch(zero + self.ordering.now + 1, zero, zero, [entity], [event])
+        self.engine.accept(batch)
+        return batch
+
     def open_alerts(self) -> Outcome:
         return self._named(self.engine.open_alerts())
 

@@ -14,6 +14,10 @@ def titled(event: str, titles: Mapping[str, str]) -> str:
     """
     if event not in titles and event.endswith(CLEARED):
         return titled(event.removesuffix(CLEARED), titles) + CLEARED
-    endings = (event[place:] for place in range(len(event)) if not place or event[place - 1] == "/")
-    title = next(filter(None, map(titles.get, endings)), event)
+    title = titles.get(code_with_title(event, titles) or "", event)
     return event if title == event else f"{title} ({event})"
+
+
+def code_with_title(event: str, titles: Mapping[str, str]) -> str | None:
+    name = event if event in titles else event.removesuffix(CLEARED)
+    return next((name[at:] for at in range(len(name)) if (not at or name[at - 1] == "/") and name[at:] in titles), None)

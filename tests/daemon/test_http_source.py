@@ -51,6 +51,23 @@ def test_what_was_acknowledged_outlives_a_crash_and_a_retry_is_not_doubled(confi
     assert len(list((tmp_path / "state/inbox").iterdir())) <= 1
 
 
+def test_an_alert_that_is_marked_averted_stays_so_and_is_no_false_alarm(config, tmp_path):
+    with Running(config(), env=ENV) as daemon:
+        post(daemon, "observations", b'{"time": 1, "event": "A"}')
+        [alert] = wait_until(lambda: alerts_in(tmp_path))
+        assert post(daemon, "alerts/unknown/averted", b"")[0] == 404
+        assert post(daemon, f"alerts/{alert['id']}/averted", b"")[0] == 200
+        daemon.kill()
+    with Running(config(), env=ENV) as daemon:
+        post(daemon, "observations", b'{"time": 9000, "event": "x"}')
+        wait_until(lambda: daemon.metric("clock_timestamp_seconds") > 8000)
+        assert json.loads(daemon.get("/api/v1/scorecards")[1])["targets"][0]["false_alarms"] == 0
+    assert ([line["status"] for line in alerts_in(tmp_path)], history_of(tmp_path)) == (
+        ["firing", "averted"],
+        ["A", "averted: F", "x"],
+    )
+
+
 def test_a_post_that_cannot_be_kept_is_not_acknowledged(config, tmp_path):
     with Running(config(), env=ENV) as daemon:
         wait_until(lambda: daemon.get("/readyz")[0] == 200)

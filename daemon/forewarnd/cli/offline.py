@@ -70,6 +70,10 @@ def learn(
     ignore: Annotated[
         list[str] | None, typer.Option(metavar="EVENT", help="An event, group or glob never to learn from. Repeatable.")
     ] = None,
+    unproven: Annotated[
+        bool,
+        typer.Option("--unproven", help="With too few failures, write what was unusual as patterns that page nobody."),
+    ] = False,
     group: Groups = None,
     reading: Readings = None,
     as_json: Json = False,
@@ -95,6 +99,8 @@ def learn(
             groups=maintenance.get("groups", {}) | parse_groups(group),
             suspend=maintenance.get("suspend", ()),
             ignore=[*maintenance.get("ignore", ()), *(ignore or ())],
+            titles=config.load_titles() if config else None,
+            unproven=unproven,
             readings=chosen_readings(reading),
             progress=progress,
             **columns,

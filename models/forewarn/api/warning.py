@@ -28,15 +28,17 @@ from forewarn.api.inputs import (
 )
 from forewarn.durations import NEVER, SECOND, format_duration, parse_duration
 from forewarn.errors import InputError, quoted, suggestion
-from forewarn.learning import backtesting, learner, walking
+from forewarn.learning import backtesting, learner, unusual, walking
 from forewarn.learning.horizon import propose_horizon
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import format_time, parse_time
 from forewarn.patterns.combining import combine, with_maintenance
 from forewarn.patterns.lines import ALERT_KEYS, EVENT_KEYS, MATCH_KEYS, Line
 from forewarn.patterns.model import Model, Wish
+from forewarn.patterns.whole_log import is_event
 from forewarn.patterns.wording import describe_pattern
 from forewarn.threads import Progress
+from forewarn.titles import code_with_title
 
 _SHARE_TO_LEARN_FROM = 0.7
 
@@ -57,6 +59,8 @@ def learn(
     recall_weight: float | None = None,
     false_alarms_a_day: float | None = None,
     readings: Sequence[str] | None = None,
+    titles: Mapping[str, str] | None = None,
+    unproven: bool = False,
     progress: Progress = lambda *_: None,
     **columns: Unpack[Columns],
 ) -> Model:
@@ -68,15 +72,24 @@ def learn(
     base = with_maintenance(base_model(columns, groups), suspend, ignore)
     log = with_events(read_with_readings(data, columns, base, readings))
     replaying.warn_of_unseen_names(log, base)
-    return _fit(log, wish, base, progress)
+    known = {**log.notes.titles, **(titles or {})}
+    model = _fit(log, wish, base.model_copy(update={"titles": known}), progress, unproven)
+    used = (wish.event, *(event for pattern in model.patterns for event in pattern.events))
+    own = {code: known[code] for event in used if (code := code_with_title(event, known))}
+    return Model.parse(model.to_plain() | {"titles": own})
 
 
-def _fit(log: Batch, wish: Wish, base: Model, progress: Progress) -> Model:
+def _fit(log: Batch, wish: Wish, base: Model, progress: Progress, unproven: bool = False) -> Model:
     target, longest = known_event(log, wish.event, base), wish.horizon
-    if longest is None and (longest := propose_horizon(log, target, base, wish.lead or 0, wish.averted_by)) is None:
+    if longest is None:
+        longest = propose_horizon(log, target, base, wish.lead or 0, wish.averted_by)
+    if longest is None and is_event(log, target, base).sum() <= unusual.MOST_ONSETS_LISTED:
+        longest = max(unusual.horizon_for_few(log), 2 * (wish.lead or 0))
+    if longest is None:
         notice = f" at least {format_duration(wish.lead)}" if wish.lead else ""
         return learner.no_pattern(base, f"nothing clearly comes{notice} before {target}. Try giving a horizon.")
-    return learner.fit(log, wish.with_horizon(longest), base, progress=progress)[0]
+    model = learner.fit(log, aim := wish.with_horizon(longest), base, progress=progress)[0]
+    return model if model.patterns else unusual.with_leads(model, unusual.find_unusual(log, aim, base), unproven)
 
 
 def replay(
@@ -196,7 +209,7 @@ def _learned_before(end: int, log: Batch, wishes: list[Wish], base: Model, progr
     models = [_fit(log[log.time < end], wish, base, progress) for wish in wishes]
     for wish, model in zip(wishes, models, strict=True):
         _log.info(f"Learned on the time before {format_time(end)}, for {quoted(wish.event)}:")
-        for sentence in map(describe_pattern, model.patterns) if model.patterns else [model.description]:
+        for sentence in map(describe_pattern, model.patterns) if model.patterns else model.description.split("\n"):
             _log.info(f"  {quoted(sentence, 1000)[1:-1]}")
     return combine(base, models)
 

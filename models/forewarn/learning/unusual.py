@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from forewarn.arrays import Bools
 from forewarn.durations import DAY, describe_duration, format_duration, round_down
+from forewarn.learning.usable import usable
 from forewarn.moments import Moments
 from forewarn.observations.batch import Batch
 from forewarn.observations.fields import CLEARED
@@ -53,9 +53,8 @@ def horizon_for_few(log: Batch) -> int:
     return round_down(min(max(int(log.time[-1] - log.time[0]) // 50, 1_000), _LONGEST_HORIZON))
 
 
-def find_unusual(log: Batch, target: Target, base: Model, is_usable: Bools) -> Unusual:
-    """`is_usable` marks the rows whose events may be leads."""
-    onsets = onsets_of(log, target, base)
+def find_unusual(log: Batch, target: Target, base: Model) -> Unusual:
+    onsets = onsets_of(log := usable(log, target.event, target.averted_by, base), target, base)
     if not 0 < len(onsets) <= MOST_ONSETS_LISTED:
         return Unusual(target, {}, [])
     signals = [each for name in sorted(log.readings)[:_MOST_READINGS] for each in fit_limits(log, name, _SHARE_OUTSIDE)]
@@ -63,7 +62,7 @@ def find_unusual(log: Batch, target: Target, base: Model, is_usable: Bools) -> U
     # Of a limit's two events, the second is its being crossed.
     events = Batch.concatenate(
         [
-            replace(log, readings={})[is_usable & ~is_event(log, target.event, base) & (log.event >= 0)],
+            replace(log, readings={})[~is_event(log, target.event, base) & (log.event >= 0)],
             sensed[sensed.event % 2 == 1],
         ]
     )
