@@ -35,15 +35,18 @@ class Finding(NamedTuple):
 async def check(config: Config) -> AsyncIterator[Finding]:
     """A configuration or model that is not valid, or a secret that is missing, raises InputError."""
     model = config.load_model()
-    layout = config.layout(model, model)
+    layouts = config.layouts(model, model)
     config.try_secrets()
     if (state := _check_state(config)).ok:
-        _, _, model, layout = Models.load(config)
+        _, _, model, layouts = Models.load(config)
     yield Finding("model", True, f"{len(model.patterns)} patterns, {len(model.all_targets)} targets")
-    if source := config.source.kafka:
-        yield await _check_topics("source", source, source.topics, config.shards)
-    if config.source.file:
-        yield await _check_file(config.source.file, layout)
+    for name, source in config.sources.items():
+        label = "source" if len(config.sources) == 1 else f"source {name}"
+        if own := source.kafka:
+            # Only the first must have a partition for every shard.
+            yield await _check_topics(label, own, own.topics, config.shards if own is config.first_kafka else 1)
+        elif source.file:
+            yield (await _check_file(source.file, layouts[name]))._replace(check=label)
     yield state
     if config.history.enabled:
         yield _check_storage("history", config.history_folder)
@@ -51,8 +54,9 @@ async def check(config: Config) -> AsyncIterator[Finding]:
         yield _check_writable("alert file", config.alert_file, is_folder=False)
     if topic := config.alert_topic:
         yield await _check_topics("alert topic", topic, [topic.topic])
-    if source and source.dead_letter:
-        yield await _check_topics("dead letters", source, [source.dead_letter])
+    for own in config.kafka_sources:
+        if own.dead_letter:
+            yield await _check_topics("dead letters", own, [own.dead_letter])
     if manager := config.alerts.alertmanager:
         for url in manager.urls:
             yield await _check_alertmanager(manager, url)

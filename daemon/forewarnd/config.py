@@ -1,10 +1,22 @@
 """The daemon's configuration file."""
 
 import re
+from collections import Counter
+from functools import cached_property
 from pathlib import Path
 from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ByteSize, Field, PlainValidator, ValidationInfo, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ByteSize,
+    Field,
+    PlainValidator,
+    ValidationInfo,
+    ValidatorFunctionWrapHandler,
+    WrapValidator,
+    model_validator,
+)
 
 from forewarn.durations import DAY, HOUR, MINUTE, SECOND, format_duration
 from forewarn.errors import InputError, listed, quoted
@@ -89,6 +101,28 @@ class Input(Section):
     kafka: KafkaInput | None = None
     file: FileInput | None = None
     http: HttpInput | None = None
+    name: Name | None = None
+    fields: Fields | None = None
+
+    @property
+    def kind(self) -> str:
+        return "kafka" if self.kafka else "file" if self.file else "http"
+
+    @property
+    def short_name(self) -> str:
+        return self.name or (
+            "+".join(self.kafka.topics) if self.kafka else self.file.path.name if self.file else "http"
+        )
+
+    @property
+    def address(self) -> str:
+        if self.kafka:
+            return f"{'+'.join(sorted(self.kafka.topics))}@{','.join(sorted(self.kafka.brokers))}"
+        return str(self.file.path) if self.file else "http"
+
+    @property
+    def has_an_end(self) -> bool:
+        return bool(self.file and not self.file.follow)
 
     @model_validator(mode="before")
     @classmethod
@@ -100,6 +134,11 @@ class Input(Section):
         if [self.kafka, self.file, self.http].count(None) != 2:
             raise InputError("give one of `kafka`, `file` and `http`.")
         return self
+
+
+def _one_or_more_sources(given: object, validate: ValidatorFunctionWrapHandler, info: ValidationInfo) -> object:
+    """A message about a single source names no place in a list."""
+    return validate(given) if isinstance(given, list | tuple) else (Input.model_validate(given, context=info.context),)
 
 
 class KafkaOutput(Cluster):
@@ -161,7 +200,7 @@ class Remine(Section):
 
 
 class Config(Section):
-    source: Input
+    source: Annotated[tuple[Input, ...], WrapValidator(_one_or_more_sources)]
     fields: Fields = Fields()
     timezone: Timezone | None = None
     state: Place = Field("forewarn-state", validate_default=True)
@@ -186,10 +225,55 @@ class Config(Section):
     def alert_file(self) -> Path | None:
         return self.alerts.file or (self.state.path / "alerts.jsonl" if isinstance(self.state, Disk) else None)
 
+    @cached_property
+    def sources(self) -> dict[str, Input]:
+        """By name. Where two would have the same, the address stands in."""
+        counts = Counter(each.short_name for each in self.source)
+        return {
+            each.name or (each.short_name if counts[each.short_name] == 1 else each.address): each
+            for each in self.source
+        }
+
+    @property
+    def kafka_sources(self) -> list[KafkaInput]:
+        return [each.kafka for each in self.source if each.kafka]
+
+    @property
+    def first_kafka(self) -> KafkaInput | None:
+        """Its group decides which instance holds a shard."""
+        return next(iter(self.kafka_sources), None)
+
+    @property
+    def http_source(self) -> str | None:
+        return next((name for name, each in self.sources.items() if each.http), None)
+
+    def fields_of(self, source: Input) -> Fields:
+        return self.fields.under(source.fields) if source.fields else self.fields
+
+    @cached_property
+    def all_fields(self) -> Fields:
+        """One mapping for all sources, with that of each under `for`."""
+        if len(self.source) == 1 or not any(each.fields for each in self.source):
+            return self.fields_of(self.source[0])
+        files: dict[str, Fields] = {}
+        others = dict(self.fields.exceptions)
+        for name, source in self.sources.items():
+            own = self.fields_of(source)
+            if source.file:
+                path = source.file.path
+                namesakes = sum(each.file.path.name == path.name for each in self.source if each.file)
+                key = path.name if namesakes == 1 else f"*{path.parent.name}/{path.name}"
+                files[key] = own.of(path.name, str(path)) or own.changed(Fields())
+            # No file has such a name, so these serve one that has their columns.
+            others |= {f"/{name}/{place}/": each.changed(Fields()) for place, each in enumerate(own.variants())}
+        chatter = max(self.fields_of(each).chatter or 0 for each in self.source) or None
+        exceptions = files | {glob: own for glob, own in others.items() if glob not in files}
+        return self.fields.model_copy(update={"exceptions": exceptions, "chatter": chatter})
+
     @property
     def offline_fields(self) -> Fields:
         """For a command that reads files."""
-        return self.fields.model_copy(update={"timezone": self.fields.timezone or self.timezone})
+        return self.all_fields.model_copy(update={"timezone": self.all_fields.timezone or self.timezone})
 
     @property
     def history_folder(self) -> Storage:
@@ -207,21 +291,22 @@ class Config(Section):
     @property
     def alert_topic(self) -> KafkaOutput | None:
         """Without brokers of its own it has the source's, and their credentials, which no other brokers get."""
-        own, source = self.alerts.kafka, self.source.kafka
-        if not own or not source or own.brokers not in ((), source.brokers):
+        own = self.alerts.kafka
+        source = next((each for each in self.kafka_sources if own and own.brokers in ((), each.brokers)), None)
+        if not own or not source:
             return own
         return own.model_copy(update={key: getattr(own, key) or getattr(source, key) for key in Cluster.model_fields})
 
     def try_secrets(self) -> None:
         """So that one that is missing stops a start, and not an alert."""
-        for cluster in filter(None, (self.source.kafka, self.alert_topic)):
+        for cluster in filter(None, (*self.kafka_sources, self.alert_topic)):
             cluster.client_options()
-        registry = self.source.kafka.schema_registry if self.source.kafka else None
-        for endpoint in filter(None, (self.alerts.alertmanager, self.alerts.webhook, registry)):
+        registries = [each.schema_registry for each in self.kafka_sources if each.schema_registry]
+        for endpoint in filter(None, (self.alerts.alertmanager, self.alerts.webhook, *registries)):
             endpoint.headers()
             if endpoint.tls:
                 endpoint.tls.context()
-        if registry:
+        if registries:
             from forewarn.observations.wire.avro_schemas import require_fastavro
 
             require_fastavro()
@@ -234,7 +319,7 @@ class Config(Section):
         """The model file, under this configuration's `targets`, groups, `sequences` and `forget`."""
         changes: dict[str, object] = {} if self.forget is None else {"forget": format_duration(self.forget)}
         model = Model.load(self.model) if self.model else Model()
-        if groups := self.fields.event_groups:
+        if groups := self.all_fields.event_groups:
             changes["groups"] = groups | model.groups
         if self.sequences:
             changes["sequences"] = self.sequences.to_plain()
@@ -244,22 +329,26 @@ class Config(Section):
             ]
         return Model.parse(model.to_plain() | changes) if changes else model
 
-    def layout(self, given: Model, running: Model) -> Layout:
-        """Only a reading that the `given` model uses can make a record unreadable. The others are for history."""
-        habits = Habits(self.fields)
+    def layouts(self, given: Model, running: Model) -> dict[str, Layout]:
+        """By source. Only a reading that `given` uses can make a record unreadable. The others are for history."""
+        habits = Habits(self.all_fields)
         needed, used = habits.sources_of(given.readings), habits.sources_of(running.readings)
-        offers = [Layout(fields, finds_readings=True) for fields in self.fields.variants()]
+        mappings = {name: self.fields_of(each) for name, each in self.sources.items()}
+        offers = [Layout(fields, finds_readings=True) for own in mappings.values() for fields in own.variants()]
         if unlisted := sorted(name for name in needed if not any(each.takes(name) for each in offers)):
             raise InputError(f"The model uses the readings {listed(unlisted)}, which `fields.readings` leaves out.")
+        return {name: self._layout(own, needed, used, given.timezone) for name, own in mappings.items()}
+
+    def _layout(self, fields: Fields, needed: tuple[str, ...], used: tuple[str, ...], timezone: str) -> Layout:
         # Names that are listed in full need no looking for.
-        lists = [each.fields.readings for each in offers]
+        lists = [each.readings for each in fields.variants()]
         is_open = any(each is None or any("*" in name or "?" in name for name in each) for each in lists)
         kept = [name for each in lists for name in each or ()] if self.history.enabled and not is_open else []
         readings = dict.fromkeys((*used, *kept))
         return Layout(
-            self.fields,
+            fields,
             tuple(readings),
-            self.timezone or given.timezone,
+            self.timezone or timezone,
             finds_readings=self.history.enabled and is_open,
             optional=frozenset(readings.keys() - {*needed}),
             forgives=True,
@@ -273,25 +362,46 @@ class Config(Section):
         for wish in self.targets:
             if wish.horizon is not None:
                 wish.with_horizon(wish.horizon)
-        source, topic = self.source, self.alert_topic
-        if topic and not topic.brokers:
+        if (topic := self.alert_topic) and not topic.brokers:
             raise InputError("`alerts.kafka` needs `brokers`, because the source is not Kafka.")
+        if not self.source:
+            raise InputError("`source` is an empty list.")
+        if sum(bool(each.http) for each in self.source) > 1:
+            raise InputError("there can be only one `http` source. Tell its senders apart with `fields`.")
+        if len(self.sources) < len(self.source):
+            raise InputError("two sources have the same `name`, or are the same.")
+        read = Counter(part for each in self.source for part in _parts_of(each))
+        if max(read.values(), default=0) > 1:
+            raise InputError("two sources read the same file or topic, so each record would count twice.")
+        for source in self.source:
+            self._check_source(source)
+        return self
+
+    def _check_source(self, source: Input) -> None:
+        topic, fields = self.alert_topic, self.fields_of(source)
         same_topic = (
             topic and source.kafka and topic.topic in source.kafka.topics and topic.brokers == source.kafka.brokers
         )
         if same_topic or (source.file and self.alert_file and source.file.path.resolve() == self.alert_file.resolve()):
             raise InputError("alerts would be written to the source, and read again.")
-        if source.kafka and source.kafka.dead_letter in source.kafka.topics:
+        if (own := source.kafka) and any(
+            own.dead_letter in each.topics for each in self.kafka_sources if each.brokers == own.brokers
+        ):
             raise InputError("dead letters would be written to the source, and read again.")
         if source.http and not (self.http.enabled and self.http.token):
             raise InputError("an `http` source needs `http.token`, such as {env: FOREWARN_TOKEN}, for senders to show.")
-        if any(each.format == "avro" for each in self.fields.variants()) and not (
+        if any(each.format == "avro" for each in fields.variants()) and not (
             source.kafka and source.kafka.schema_registry
         ):
             raise InputError("`format: avro` needs a Kafka source with a `schema_registry`.")
-        for column in (name for each in self.fields.variants() for name in each.named_columns if is_beside(name)):
+        for column in (name for each in fields.variants() for name in each.named_columns if is_beside(name)):
             if not (source.file if column == FILE else source.kafka):
                 raise InputError(f"`fields` names {quoted(column)}, which this source does not have.")
         if self.shards > 1 and not source.kafka:
-            raise InputError("`shards` divide Kafka's partitions, and the source is not Kafka.")
-        return self
+            raise InputError("`shards` divide Kafka's partitions, and a source is not Kafka.")
+
+
+def _parts_of(source: Input) -> set[object]:
+    if source.kafka:
+        return {(topic, frozenset(source.kafka.brokers)) for topic in source.kafka.topics}
+    return {source.file.path.resolve()} if source.file else set()

@@ -77,7 +77,7 @@ class Daemon:
         instance = Instance(config, self.watcher, self.chores, self._echo, self.inbox, self._commit)
         watching = asyncio.create_task(self.watcher.run())
         try:
-            if kafka := config.source.kafka:
+            if kafka := config.first_kafka:
                 with among_peers(config.state, kafka.group, kafka.topics):
                     await self._share(instance, kafka, identity, stop)
             else:
@@ -160,7 +160,7 @@ class Daemon:
             try:
                 result, self._store_problem = await work(), None
             except OSError as error:
-                if config.source.file and not config.source.file.follow:
+                if all(source.has_an_end for source in config.source):
                     raise
                 if not self._store_problem:
                     _log.error("cannot use the state; trying again", extra={"cause": str(error)})
@@ -173,4 +173,4 @@ class Daemon:
 
     async def _commit(self, position: State) -> None:
         if self.membership:
-            await self.membership.commit(position)
+            await self.membership.commit(next(each["position"] for each in position["each"] if each["kind"] == "kafka"))

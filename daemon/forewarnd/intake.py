@@ -26,7 +26,7 @@ _log = logging.getLogger(__name__)
 
 
 def routes(daemon: Daemon) -> list[web.RouteDef]:
-    kinds = ("observations", "alertmanager") if daemon.config.source.http else ()
+    kinds = ("observations", "alertmanager") if daemon.config.http_source else ()
     return [web.post(f"/api/v1/{kind}", partial(_take, kind, daemon)) for kind in kinds]
 
 
@@ -34,7 +34,7 @@ async def _take(kind: str, daemon: Daemon, request: web.Request) -> web.Response
     if not daemon.watcher or daemon.inbox.is_full:
         return web.json_response({"error": "not taking records just now"}, status=503, headers=_UNAVAILABLE)
     try:
-        body, layout = await request.read(), daemon.watcher.latest.layout
+        body, layout = await request.read(), daemon.watcher.latest.layouts[daemon.config.http_source or ""]
     except web.HTTPRequestEntityTooLarge:
         return web.json_response({"error": "the body is larger than the limit of 16 MiB"}, status=413)
     except web.RequestPayloadError:

@@ -77,14 +77,21 @@ def _instance(daemon: Daemon) -> Iterator[_Series]:
 
 def _input(runner: Runner) -> Iterator[_Series]:
     shard, source, census = runner.shard, runner.source, runner.steward.census
+    sources = source.each
     quarantined = {(reason,): runner.set_aside[reason] for reason in REASONS}
     lag = {(partition,): records for partition, records in source.lag().items()}
     yield _counter("observations", "Observations accepted.", shard.observations)
     yield _counter("quarantined", "Records that could not be used.", quarantined, "reason")
     yield _counter("late", "Observations that came too late to be matched.", runner.set_aside[LATE])
-    yield _counter("source_gaps", "Times that the saved position was gone from the source.", source.gaps)
-    yield _counter("source_rebuilds", "Times that a stuck consumer was replaced.", source.rebuilds)
-    yield _gauge("source_up", _SOURCE_UP, not source.problem)
+    yield _counter(
+        "source_gaps",
+        "Times that the saved position was gone from the source.",
+        sum(each.gaps for each in sources.values()),
+    )
+    yield _counter(
+        "source_rebuilds", "Times that a stuck consumer was replaced.", sum(each.rebuilds for each in sources.values())
+    )
+    yield _gauge("source_up", _SOURCE_UP, {(name,): not each.problem for name, each in sources.items()}, "source")
     yield _gauge("source_lag_records", "Records not read yet.", lag, "partition")
     yield _gauge("waiting_observations", "Observations that the clock has not reached.", len(shard.engine.waiting))
     yield _gauge("entities", "Entities remembered.", len(shard.engine.entities.names))

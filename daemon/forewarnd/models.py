@@ -18,7 +18,7 @@ class Models(NamedTuple):
     given: Model
     version: int
     running: Model
-    layout: Layout
+    layouts: dict[str, Layout]
 
     @classmethod
     def load(cls, config: Config) -> Self:
@@ -27,7 +27,7 @@ class Models(NamedTuple):
         running = given
         if version:
             running = combine(given, [still_wanted(versions.load(version).model, config.wishes(given), given)])
-        return cls(given, version, running, config.layout(given, running))
+        return cls(given, version, running, config.layouts(given, running))
 
 
 class ModelWatcher:

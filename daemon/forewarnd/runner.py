@@ -22,9 +22,9 @@ from forewarnd.outbox.dispatch import Dispatch
 from forewarnd.shard import Result, Shard
 from forewarnd.sinks import Echo
 from forewarnd.sinks.quarantine import entries_of
-from forewarnd.sources import open_source
 from forewarnd.sources.base import Poll
 from forewarnd.sources.inbox import Inbox
+from forewarnd.sources.merged import Merged
 from forewarnd.steward import Steward
 from forewarnd.store.lease import Fenced, Lease
 from forewarnd.store.snapshots import Snapshots, shard_folder
@@ -61,8 +61,10 @@ class Runner:
         self.number, self.lease, self.snapshots = number, Lease(folder), Snapshots(config.state, number)
         saved = self.snapshots.load() or {}
         name = WHOLE_PLANT if config.shards == 1 else f"(shard {number})"
-        self.shard = Shard(models.running, config.lateness, config.max_ahead, saved.get("shard"), name, config.fields)
-        self.source = open_source(config, number, inbox, models.layout, saved.get("source", {}))
+        self.shard = Shard(
+            models.running, config.lateness, config.max_ahead, saved.get("shard"), name, config.all_fields
+        )
+        self.source = Merged(config, number, inbox, models.layouts, saved.get("source", {}))
         self.recorder = self.caretaker = None
         if config.history.enabled:
             self.recorder = Recorder(config.history_folder, saved.get("history"), self.shard.engine.now, number)
@@ -94,7 +96,7 @@ class Runner:
         """What a restart might cure."""
         if self.is_running and time.monotonic() - self._polled_at > _SECONDS_UNTIL_STUCK:
             return "the main loop is stuck"
-        return "the consumer is stuck" if self.source.is_stuck else None
+        return "the consumer is stuck" if any(each.is_stuck for each in self.source.each.values()) else None
 
     @property
     def _reason_to_pause(self) -> str | None:
@@ -160,8 +162,7 @@ class Runner:
             await asyncio.sleep(_SHORTEST_WAIT)
             return Poll({})
         wait = min(max(self.shard.next_due_in / SECOND, _SHORTEST_WAIT), _LONGEST_WAIT)
-        self.source.layout = self.steward.models.layout
-        poll = await self.source.poll(wait, self.shard.paused)
+        poll = await self.source.poll(wait, self.shard.paused, self.steward.models.layouts)
         if self.source.has_new_start:
             self.source.has_new_start = False
             self.checkpoints.hurry()

@@ -34,7 +34,7 @@ async def serve(config: Config, echo: Echo, stop: asyncio.Event | None = None) -
     loop.set_default_executor(ThreadPoolExecutor(_THREADS_A_SHARD * config.shards))
     config.load_model()
     config.try_secrets()
-    with admitted(config.state, is_shared=bool(config.source.kafka)):
+    with admitted(config.state, is_shared=bool(config.first_kafka)):
         if config.alert_file:
             config.alert_file.parent.mkdir(parents=True, exist_ok=True)
             config.alert_file.open("ab").close()

@@ -95,7 +95,7 @@ class Steward:
             shard.engine = Engine.restore(model, shard.engine.state())
             return
         try:
-            rehearsed = await self._rehearsed(model, recorder, habits := Habits(self._config.fields), until)
+            rehearsed = await self._rehearsed(model, recorder, habits := Habits(self._config.all_fields), until)
             if until is not None and rehearsed.entities.first_observation > until:
                 return
             # Against the model that kept nothing, all that the understudy knows is new.

@@ -243,7 +243,7 @@ def kill_at_random(trial: Trial, kills: int, seconds: float) -> int:
 
 def _saved_records(trial: Trial) -> int:
     saved = Snapshots(Disk(trial.kept / "state"), 0).load()
-    return sum(offset for *_, offset in saved["source"]["offsets"]) if saved else 0
+    return sum(offset for *_, offset in saved["source"]["each"][0]["position"]["offsets"]) if saved else 0
 
 
 # Each fault gets a function that feeds the next shift, and calls it while things are at their worst.

@@ -35,7 +35,7 @@ def init(
     from forewarn.api.surveying import survey_files, survey_inputs
     from forewarn.survey.wording import configuration_of, report_of
 
-    if bool(files) == bool(topic or (config and config.source.kafka and not files)):
+    if bool(files) == bool(topic or (config and config.first_kafka and not files)):
         raise InputError("Give either files, or --topic.")
     if out.exists() and (not force or out.resolve() in (path.resolve() for path in files or ())):
         raise InputError(f"{out} exists. Give another --out" + ", or --force." * (not force))
@@ -48,7 +48,7 @@ def init(
         from forewarnd.config import KafkaInput
         from forewarnd.topic_survey import topic_input
 
-        known = config.source.kafka.to_plain() if config and config.source.kafka else {"brokers": brokers}
+        known = config.first_kafka.to_plain() if config and config.first_kafka else {"brokers": brokers}
         settings = KafkaInput.parse(known | ({"topics": topic} if topic else {}))
         survey = survey_inputs([topic_input(settings, each) for each in settings.topics], cast(Any, columns))
         source = {"kafka": settings.to_plain()}

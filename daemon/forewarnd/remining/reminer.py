@@ -95,7 +95,7 @@ class Reminer:
         wanted = still_wanted(holder.model, wishes, given)
         job = Job(
             history=str(self._config.history_folder),
-            fields=Habits(self._config.fields).settings(),
+            fields=Habits(self._config.all_fields).settings(),
             wishes=[wish.to_plain() for wish in wishes],
             given=given.to_plain(),
             learned=wanted.to_plain(),

@@ -1,5 +1,7 @@
 """Where alerts and refused records go."""
 
+from functools import partial
+
 from forewarnd.config import Config
 from forewarnd.sinks.alert_file import AlertFile, Echo, EchoSink
 from forewarnd.sinks.base import Sink
@@ -18,7 +20,9 @@ def sinks_of(config: Config, file: AlertFile | None, echo: Echo) -> dict[str, di
         lines["stdout"] = EchoSink(echo)
     if topic := config.alert_topic:
         lines["kafka"] = KafkaSink(topic, topic.topic, alert_message)
-    if (source := config.source.kafka) and source.dead_letter:
-        refused["dead_letter"] = KafkaSink(source, source.dead_letter, dead_letter)
+    for name, source in config.sources.items():
+        if (own := source.kafka) and own.dead_letter:
+            sink = "dead_letter" if own is config.first_kafka else f"dead_letter {name}"
+            refused[sink] = KafkaSink(own, own.dead_letter, partial(dead_letter, source=name))
     pages: dict[str, Sink] = {"webhook": WebhookSink(config.alerts.webhook)} if config.alerts.webhook else {}
     return {"lines": lines, "pages": pages, "refused": refused}

@@ -26,9 +26,11 @@ def alert_message(item: bytes) -> Message:
     return Message(item, json.loads(item)["entity"].encode())
 
 
-def dead_letter(item: bytes) -> Message | None:
+def dead_letter(item: bytes, source: str | None = None) -> Message | None:
     """The record as it came, so that it can be mended and sent again. A late one is sound, and is in history."""
     entry = json.loads(item)
+    if entry["position"].get("source", source) != source:
+        return None
     told = {"reason": entry["reason"], "message": entry["message"], **entry["position"]}
     headers = [(f"forewarn.{name}", str(value).encode(errors="replace")) for name, value in told.items()]
     return None if entry["reason"] == LATE else Message(entry["record"].encode(errors="surrogateescape"), None, headers)

@@ -31,6 +31,8 @@ class Source(ABC):
 
     layout: Layout
     problem: str | None = "not connected yet"
+    # Set while its problem is that it does not exist, so that it has no unread records.
+    is_absent = False
     gaps = 0
     # Set while records are there and none comes.
     is_stuck = False

@@ -66,12 +66,12 @@ class FollowedFile(Source):
         try:
             lines, first, at_end = self._tail.read(is_complete=not follow)
         except OSError as error:
-            self.problem = f"{path}: {error.strerror}"
+            self.problem, self.is_absent = f"{path}: {error.strerror}", isinstance(error, FileNotFoundError)
             if not follow:
                 raise InputError(f"{self.problem}.") from None
             await asyncio.sleep(wait)
             return Poll({})
-        self.problem, self.gaps = None, self._tail.gaps
+        self.problem, self.is_absent, self.gaps = None, False, self._tail.gaps
         self._has_nothing = at_end and not lines
         try:
             decoded = self._decode(lines, first)

@@ -39,6 +39,8 @@ class HttpSource(Source):
         self._read: set[str] = set(position.get("read", ()))
         # In the order in which they last came.
         self._keys = dict.fromkeys(unpacked(position.get("keys", [])))
+        self._packed_keys = packed(self._keys)
+        self._has_new_keys = False
         self._saved: list[str] = []
         self._has_listed = False
 
@@ -82,7 +84,10 @@ class HttpSource(Source):
         )
 
     def position(self) -> State:
-        return {"read": sorted(self._read), "keys": packed(self._keys)}
+        # Beside other sources this is asked after every poll.
+        if self._has_new_keys:
+            self._packed_keys, self._has_new_keys = packed(self._keys), False
+        return {"read": sorted(self._read), "keys": self._packed_keys}
 
     async def note_saved(self, position: State) -> None:
         """The snapshot before this one may still be needed, and with it all that came after it."""
@@ -113,7 +118,7 @@ class HttpSource(Source):
         return [record for record, key in zip(post.records, post.keys, strict=False) if self._is_new(key)]
 
     def _is_new(self, key: str) -> bool:
-        is_new = key not in self._keys
+        is_new, self._has_new_keys = key not in self._keys, True
         self._keys.pop(key, None)
         self._keys[key] = None
         if len(self._keys) > _KEYS_REMEMBERED:

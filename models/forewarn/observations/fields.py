@@ -124,6 +124,13 @@ class Fields(Section):
             changes = rivals | changes if changes.keys() & rivals.keys() else changes
         return self.model_copy(update={"exceptions": {}} | changes)
 
+    def under(self, other: "Fields") -> "Fields":
+        """`changed`, keeping what both have under `for`. The other's comes first."""
+        exceptions = other.exceptions | {
+            glob: own for glob, own in self.exceptions.items() if glob not in other.exceptions
+        }
+        return self.changed(other).model_copy(update={"exceptions": exceptions})
+
     def overridden(self, other: "Fields") -> "Fields":
         """`changed`, for every file."""
         exceptions = {glob: own.changed(other) for glob, own in self.exceptions.items()}
