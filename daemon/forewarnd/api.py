@@ -93,7 +93,7 @@ async def transitions(daemon: Daemon, request: web.Request) -> _Answer:
 
 async def scorecards(daemon: Daemon, request: web.Request) -> _Answer:
     runner, about = _shard_asked(daemon, request)
-    return about | runner.shard.scorecards.figures(runner.shard.engine.plan.model)
+    return about | runner.shard.ledger.figures(runner.shard.engine.plan.model)
 
 
 async def models(daemon: Daemon, _: web.Request) -> _Answer:

@@ -5,11 +5,14 @@ import errno
 import os
 import socket
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from forewarn.observations.decoded import first_fault
+from forewarn.errors import InputError
+from forewarn.observations.decoded import Decoded, first_fault
+from forewarn.observations.files import decode_file
 from forewarn.observations.layout import Layout
 from forewarnd import kafka
 from forewarnd.config import Alertmanager, Config, FileInput, Webhook
@@ -47,6 +50,8 @@ async def check(config: Config) -> AsyncIterator[Finding]:
         if own := source.kafka:
             # Only the first must have a partition for every shard.
             yield await _check_topics(label, own, own.topics, config.shards if own is config.first_kafka else 1)
+        elif source.file and source.labels:
+            yield _check_logbook(label, source.file.path, layouts[name])
         elif source.file:
             yield (await _check_file(source.file, layouts[name]))._replace(check=label)
     yield state
@@ -117,11 +122,23 @@ async def _check_file(settings: FileInput, layout: Layout) -> Finding:
     if source.problem:
         is_awaited = not settings.path.exists() and settings.path.parent.is_dir()
         return Finding("source", is_awaited, source.problem + "; the daemon will wait for it" * is_awaited)
-    batch, _, rejections = poll.decoded
-    detail = f"{settings.path}: read {len(batch):,} observations of {len(batch.entities):,} entities from its start"
+    return _finding_of("source", settings.path, poll.decoded, " from its start")
+
+
+def _check_logbook(name: str, path: Path, layout: Layout) -> Finding:
+    try:
+        return _finding_of(name, path, decode_file(path, replace(layout, is_whole=True))[0])
+    except InputError as error:
+        is_awaited = not path.exists() and path.parent.is_dir()
+        return Finding(name, is_awaited, str(error) + " The daemon will wait for it." * is_awaited)
+
+
+def _finding_of(name: str, path: Path, decoded: Decoded, part: str = "") -> Finding:
+    batch, _, rejections = decoded
+    detail = f"{path}: read {len(batch):,} observations of {len(batch.entities):,} entities{part}"
     if rejections:
         detail += f"; {len(rejections):,} cannot be read: {first_fault(rejections)[1]}"
-    return Finding("source", len(batch) > 0 or not rejections, detail)
+    return Finding(name, len(batch) > 0 or not rejections, detail)
 
 
 def _check_state(config: Config) -> Finding:

@@ -112,10 +112,11 @@ class Input(Section):
     http: HttpInput | None = None
     name: Name | None = None
     fields: Fields | None = None
+    labels: bool = False
 
     @property
     def kind(self) -> str:
-        return "kafka" if self.kafka else "file" if self.file else "http"
+        return "kafka" if self.kafka else "logbook" if self.labels else "file" if self.file else "http"
 
     @property
     def short_name(self) -> str:
@@ -135,13 +136,18 @@ class Input(Section):
 
     @model_validator(mode="before")
     @classmethod
-    def _may_be_a_word(cls, given: object) -> object:
+    def _other_spellings(cls, given: object) -> object:
+        if isinstance(given, dict) and isinstance(file := given.get("file"), dict) and "labels" in file:
+            # It reads as well beside `path` as beside `file`.
+            return given | {"labels": file["labels"], "file": {key: file[key] for key in file if key != "labels"}}
         return {"http": {}} if given in ("http", {"http": None}) else given
 
     @model_validator(mode="after")
     def _check(self) -> Self:
         if [self.kafka, self.file, self.http].count(None) != 2:
             raise InputError("give one of `kafka`, `file` and `http`.")
+        if self.labels and not self.file:
+            raise InputError("`labels: true` is for a `file`.")
         return self
 
 
@@ -349,6 +355,14 @@ class Config(Section):
             changes["groups"] = groups | model.groups
         if self.sequences:
             changes["sequences"] = self.sequences.to_plain()
+        # A target whose horizon is left to learning, or to the model, is logged no sooner for that.
+        lags = {wish.event: format_duration(wish.logged_within) for wish in self.targets if wish.logged_within}
+        if written := lags.keys() & model.all_targets.keys():
+            own = {each.event: each.to_plain() for each in model.targets}
+            own |= {
+                name: model.all_targets[name].to_plain() | {"logged_within": lags[name]} for name in sorted(written)
+            }
+            model = Model.parse(model.to_plain() | {"targets": list(own.values())})
         if whole := [wish.to_plain() for wish in self.targets if wish.horizon is not None]:
             changes["targets"] = [
                 *{each["event"]: each for each in (*map(Target.to_plain, model.targets), *whole)}.values()
@@ -392,6 +406,8 @@ class Config(Section):
             raise InputError("`alerts.kafka` needs `brokers`, because the source is not Kafka.")
         if not self.source:
             raise InputError("`source` is an empty list.")
+        if all(each.labels for each in self.source):
+            raise InputError("a logbook does not move the clock, so there must be another source.")
         if sum(bool(each.http) for each in self.source) > 1:
             raise InputError("there can be only one `http` source. Tell its senders apart with `fields`.")
         if len(self.sources) < len(self.source):
@@ -425,7 +441,7 @@ class Config(Section):
                 raise InputError(f"`fields` names {quoted(column)}, which this source does not have.")
         for each in fields.variants():
             classic_names(dict.fromkeys(each.labels, ""))
-        if self.shards > 1 and not source.kafka:
+        if self.shards > 1 and not (source.kafka or source.labels):
             raise InputError("`shards` divide Kafka's partitions, and a source is not Kafka.")
 
 

@@ -154,12 +154,16 @@ def _scorecards(runner: Runner) -> Iterator[_Series]:
         cards = figures[f"{kind}s"]
         for count in counts:
             meaning = f"{count.replace('_', ' ').capitalize()}; kept across restarts."
-            yield _counter(f"{kind}_{count}", meaning, {(card[kind],): card[count] for card in cards}, kind)
+            # A counter must not go down, so what a logbook takes back is counted apart.
+            withdrawn = {(card[kind],): runner.shard.ledger.withdrawn[kind, card[kind], count] for card in cards}
+            counted = {(card[kind],): card[count] + withdrawn[card[kind],] for card in cards}
+            yield _counter(f"{kind}_{count}", meaning, counted, kind)
+            yield _counter(f"{kind}_{count}_withdrawn", "Those of them that a logbook has corrected.", withdrawn, kind)
         leads = {
             (card[kind], name): card[f"lead_{name}_seconds"]
             for card in cards
             for name in ("p10", "median", "p90")
-            if card["hits"]
+            if card["lead_median_seconds"] is not None
         }
         yield _gauge(f"{kind}_lead_seconds", "The notice that the latest hits gave.", leads, kind, "of")
 

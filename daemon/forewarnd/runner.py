@@ -61,8 +61,9 @@ class Runner:
         self.number, self.lease, self.snapshots = number, Lease(folder), Snapshots(config.state, number)
         saved = self.snapshots.load() or {}
         name = WHOLE_PLANT if config.shards == 1 else f"(shard {number})"
+        has_logbook = any(source.labels for source in config.source)
         self.shard = Shard(
-            models.running, config.lateness, config.max_ahead, saved.get("shard"), name, config.all_fields
+            models.running, config.lateness, config.max_ahead, saved.get("shard"), name, config.all_fields, has_logbook
         )
         self.source = Merged(config, number, inbox, models.layouts, saved.get("source", {}))
         self.recorder = self.caretaker = None
@@ -175,6 +176,9 @@ class Runner:
         result = self.shard.take(poll, time.time_ns() // 1000, round((self._polled_at - before) * SECOND))
         if self.recorder:
             self.recorder.add(result.observed)
+            # Every shard reads a logbook, and history is to have each row once.
+            for entries in poll.entries if not self.number else ():
+                self.recorder.add(entries.new)
         if self.caretaker:
             self.caretaker.has_caught_up |= bool(poll.caught_up) and all(poll.caught_up.values())
         self.dispatch.routing.note(poll.decoded.batch.notes)
@@ -182,7 +186,7 @@ class Runner:
         self._report_emergences()
         is_waiting = poll.caught_up and self.shard.next_due < FOREVER
         has_sent = await self.dispatch.send(result.outcome, result.lines, poll.caught_up)
-        self.checkpoints.has_unsaved_work |= bool(has_sent or is_waiting or any(poll.sizes.values()))
+        self.checkpoints.has_unsaved_work |= bool(has_sent or is_waiting or poll.entries or any(poll.sizes.values()))
 
     def _set_aside(self, poll: Poll, result: Result) -> None:
         if refused := result.rejections | result.late:

@@ -7,8 +7,9 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.arrays import Bools, State
-from forewarn.durations import FOREVER, format_duration
+from forewarn.durations import FOREVER
 from forewarn.engine import Engine
+from forewarn.learning.ledger import Ledger
 from forewarn.learning.scorecards import Scorecards
 from forewarn.limits import OVER_LIMIT
 from forewarn.observations.batch import Batch
@@ -19,8 +20,9 @@ from forewarn.observations.rows import ENTITY
 from forewarn.patterns.lines import Line, Outcome
 from forewarn.patterns.model import WHOLE_PLANT, Model
 from forewarn.patterns.plan import RULE
+from forewarnd.entries import WaitingEntries
 from forewarnd.ordering import Ordering
-from forewarnd.sources.base import Poll
+from forewarnd.sources.base import Poll, from_the_future
 
 # Pausing throws away what was already fetched, so partitions may run ahead until this many observations wait.
 _WAITING_BEFORE_PAUSE = 500_000
@@ -49,6 +51,7 @@ class Shard:
         state: State | None = None,
         name: str = WHOLE_PLANT,
         fields: Fields | None = None,
+        has_logbook: bool = False,
     ) -> None:
         self.name, self._habits, self._held = name, Habits(fields or Fields()), list[Batch]()
         if state and "habits" in state:
@@ -60,6 +63,10 @@ class Shard:
             self.ordering.restore(state["ordering"])
         if state and "scorecards" in state:
             self.scorecards.restore(state["scorecards"])
+        self.ledger = Ledger(self.scorecards, has_logbook, self.engine.now)
+        if state and "ledger" in state:
+            self.ledger.restore(state["ledger"])
+        self._entries = WaitingEntries(state and state.get("entries"))
         self.observations = 0
         self.matches = Counter[str]()
         self.alerts = Counter[tuple[str | None, str]]()
@@ -82,11 +89,15 @@ class Shard:
         if poll.after_gap:
             self.engine.note_gap(self._end_of_gap(poll))
         now = self.ordering.finish() if poll.finished else self.ordering.tick(poll.caught_up, wall, elapsed)
+        if poll.entries or self._entries:
+            self._enter(poll, now)
         if self._habits or self._held:
             self._release(now)
         outcome = self._named(self.engine.advance(now, self.ordering.behind))
         lines = outcome.alert_lines()
-        self.scorecards.take(outcome, lines)
+        model = self.engine.plan.model
+        self.scorecards.take(outcome, lines, {each.event for each in model.targets if each.logged_within})
+        self.ledger.take(outcome, lines, model, now)
         counts = np.bincount(outcome.matches[:, RULE])
         self.matches.update(
             {outcome.labels[rule].pattern: int(counts[rule]) for rule in np.flatnonzero(counts).tolist()}
@@ -102,7 +113,22 @@ class Shard:
     def state(self, engine: State | None = None) -> State:
         """The engine's is most of the work, and may have been taken in another thread."""
         own = {"ordering": self.ordering.state(), "scorecards": self.scorecards.state(), "habits": self._habits.state()}
+        own |= {"ledger": self.ledger.state(), "entries": self._entries.state()}
         return own | {"engine": engine or self.engine.state(), "held": [batch.state() for batch in self._held]}
+
+    def _enter(self, poll: Poll, now: int) -> None:
+        """A logbook's rows go to the ledger, and to the engine too unless they are late."""
+        engine, entities = self.engine, self.engine.entities
+        for entries in poll.entries:
+            self.ledger.amend(self._entries.take(entries), engine.plan.model, -1)
+        if len(due := self._entries.due(now, None if self.name == WHOLE_PLANT else entities.names)):
+            self.ledger.amend(due, engine.plan.model, 1)
+            first = entities.first_observation
+            late, over_limit = engine.accept(due, only_times=bool(self._habits))
+            # An old entry does not show that nothing else has happened since.
+            entities.first_observation = first
+            self._held += [due[~(late | over_limit)]] * bool(self._habits)
+            self.observations += len(due)
 
     def _release(self, now: int) -> None:
         """Habits need each entity's observations in order, so those are held until its clock has reached them."""
@@ -144,9 +170,7 @@ class Shard:
             return dict.fromkeys(places[rows].tolist(), why)
 
         future = batch.time > wall + self._max_ahead
-        rejections = set_aside(
-            future, Rejection("future", f"its time is more than {format_duration(self._max_ahead)} past its arrival.")
-        )
+        rejections = set_aside(future, from_the_future(self._max_ahead))
         if rejections:
             batch, places = batch[~future], places[~future]
         order = np.argsort(places, kind="stable")
@@ -157,6 +181,7 @@ class Shard:
         late, over_limit = self.engine.accept(batch, only_times=bool(self._habits))
         accepted = batch[~(late | over_limit)] if late.any() or over_limit.any() else batch
         self.ordering.see_entities(accepted)
+        self.ledger.note_events(accepted, self.engine.plan.model)
         self._held += [accepted] * bool(self._habits)
         self.observations += len(accepted)
         rejections |= set_aside(over_limit, Rejection("limit", OVER_LIMIT))

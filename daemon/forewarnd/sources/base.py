@@ -5,8 +5,11 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from forewarn.arrays import State
+from forewarn.durations import format_duration
+from forewarn.observations.cells import Rejection
 from forewarn.observations.decoded import Decoded
 from forewarn.observations.layout import Layout
+from forewarnd.entries import Entries
 
 
 @dataclass(frozen=True)
@@ -15,7 +18,7 @@ class Poll:
 
     `describe` gives the position and text of the record at a place. `caught_up` lists every partition, and is true only
     where the source has checked, after this read, that nothing more is there. `after_gap` are the partitions
-    whose records before these are lost.
+    whose records before these are lost. The rows of logbooks are in `entries`, apart from the rest.
     """
 
     caught_up: Mapping[str, bool]
@@ -24,6 +27,11 @@ class Poll:
     describe: Callable[[int], tuple[State, bytes]] = lambda _: ({}, b"")
     finished: bool = False
     after_gap: frozenset[str] = frozenset()
+    entries: tuple[Entries, ...] = ()
+
+
+def from_the_future(max_ahead: int) -> Rejection:
+    return Rejection("future", f"its time is more than {format_duration(max_ahead)} past its arrival.")
 
 
 class Source(ABC):

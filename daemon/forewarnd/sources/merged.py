@@ -56,7 +56,8 @@ class Merged:
 
     @property
     def problem(self) -> str | None:
-        problems = {name: feed.source.problem for name, feed in self._feeds.items()}
+        """That of a logbook stops nothing, so it is none of the shard's."""
+        problems = {name: feed.source.problem for name, feed in self._feeds.items() if not feed.settings.labels}
         return "; ".join(self._named(name, f" {own}").strip() for name, own in problems.items() if own) or None
 
     def lag(self) -> dict[str, int]:
@@ -119,18 +120,25 @@ class Merged:
             position, record = polls[names[own]].describe(place - starts[own])
             return {"source": names[own]} | position, record
 
-        parts = [poll.decoded.shifted(start) for poll, start in zip(polls.values(), starts, strict=False)]
+        parts = [
+            poll.decoded.shifted(start)
+            for poll, start in zip(polls.values(), starts, strict=False)
+            if poll.entries or any(poll.sizes.values())
+        ]
         return Poll(
             {part: is_done for name in self._feeds for part, is_done in self._caught_up(name).items()},
-            Decoded.concatenate([part for part in parts if len(part.batch) or part.rejections]),
+            Decoded.concatenate(parts),
             {self._named(name, part): size for name, poll in polls.items() for part, size in poll.sizes.items()},
             describe,
             all(feed.is_finished for feed in self._feeds.values()),
             frozenset(self._named(name, part) for name, poll in polls.items() for part in poll.after_gap),
+            tuple(entries for poll in polls.values() for entries in poll.entries),
         )
 
     def _caught_up(self, name: str) -> dict[str, bool]:
         feed = self._feeds[name]
+        if feed.settings.labels:
+            return {}
         if not feed.caught_up or (feed.polling and time.monotonic() - feed.asked_at > _SECONDS_UNTIL_STALE):
             # A shard may have no partition of a topic.
             return {name: feed.source.is_absent or not (feed.caught_up or feed.source.problem)}

@@ -46,10 +46,13 @@ def challenge(log: Batch, wishes: Sequence[Wish], given: Model, active: Learned)
 
 def _challenge(log: Batch, wish: Wish, given: Model, active: Learned) -> tuple[Learned | None, str]:
     base = Model.parse(given.model_dump(mode="json", include={"groups", "timezone"}))
+    written = given.all_targets.get(wish.event)
+    if len(log) and (lag := wish.logged_within or (written and written.logged_within)):
+        # Its latest failures are not on record yet, so warnings of them would pass for false alarms.
+        log = log[: int(np.searchsorted(log.time, log.time[-1] - lag, side="right"))].compact()
     if not len(log) or not base.events_of(wish.event, log.events):
         return None, "it has not happened yet."
     # A horizon that was proposed once stays, or no two versions could be compared.
-    written = given.all_targets.get(wish.event)
     horizon = next(
         (each.horizon for each in (wish, written, active.model.all_targets.get(wish.event)) if each and each.horizon),
         None,

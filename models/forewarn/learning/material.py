@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.arrays import Bools, offsets
-from forewarn.learning.features import Features, ladder_for
+from forewarn.learning.features import HOURS_AFTER, Features, ladder_for
 from forewarn.learning.sensing import candidate_signals
 from forewarn.learning.trial import Trial
 from forewarn.learning.triggers import Trigger, compound_keys, matched, often_before, with_onsets_only
@@ -68,9 +68,11 @@ def gather(log: Batch, is_target: Bools, fitted: Trial, timezone: str) -> Materi
     asked = {name: events[name] for name in (*counted, *clears, *clears.values())}
     own = {target.event: Moments.ordered(log.entity[is_target], log.time[is_target])}
     ladder = ladder_for(target, fitted.end - fitted.start)
-    return Material(
-        triggers, Features.of(own | asked, counted, clears, ladder, int(log.time[0]), timezone), signals, groups
-    )
+    features = Features.of(own | asked, counted, clears, ladder, int(log.time[0]), timezone)
+    if target.logged_within:
+        # The hours of what is logged by hand are those of whoever logs it.
+        features = replace(features, columns=features.columns[features.columns[:, 0] != HOURS_AFTER])
+    return Material(triggers, features, signals, groups)
 
 
 def _steady_levels(signals: list[Signal], sensed: dict[str, Moments], fitted: Trial) -> Iterator[Trigger]:

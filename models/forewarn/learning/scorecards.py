@@ -1,6 +1,7 @@
 """How the warnings have done so far, for each target and each pattern, and whether that is changing for the worse."""
 
 from collections import defaultdict
+from collections.abc import Container
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -12,7 +13,7 @@ from forewarn.observations.times import parse_time
 from forewarn.patterns.lines import Line, Outcome
 from forewarn.patterns.model import Model
 
-_NOTICES_KEPT = 500
+NOTICES_KEPT = 500
 
 
 @dataclass
@@ -45,8 +46,8 @@ class Scorecards:
         self.patterns = defaultdict[str, Card](Card)
         self.outcomes = Outcomes()
 
-    def take(self, outcome: Outcome, lines: list[Line]) -> None:
-        """`lines` are the outcome's."""
+    def take(self, outcome: Outcome, lines: list[Line], provisional: Container[str] = ()) -> None:
+        """`lines` are the outcome's. What is decided about the `provisional` targets is no sign of drift yet."""
         hits = set()
         for line in lines:
             if line["target"] is None or line["status"] == "firing":
@@ -56,13 +57,15 @@ class Scorecards:
                 card.false_alarms += not line["hit"]
                 if line["hit"]:
                     card.notices.append(line["notice_seconds"])
-                    del card.notices[:-_NOTICES_KEPT]
-            self.outcomes.add(f"the precision of {line['pattern']}", line["hit"])
+                    del card.notices[:-NOTICES_KEPT]
+            if line["target"] not in provisional:
+                self.outcomes.add(f"the precision of {line['pattern']}", line["hit"])
             if line["hit"]:
                 hits.add((line["target"], line["entity"], parse_time(line["time"])))
         for onset in outcome.onsets():
             self.targets[onset[0]].misses += onset not in hits
-            self.outcomes.add(f"the recall of {onset[0]}", onset in hits)
+            if onset[0] not in provisional:
+                self.outcomes.add(f"the recall of {onset[0]}", onset in hits)
 
     def figures(self, model: Model) -> dict[str, list[dict[str, Any]]]:
         """For the model's targets, and its patterns that predict one."""

@@ -50,7 +50,7 @@ def still_wanted(learned: Model, wishes: Sequence[Wish], given: Model) -> Model:
     for wish in wishes:
         own, written = (model.all_targets.get(wish.event) for model in (learned, given))
         if own and all(getattr(own, span) == getattr(wish.settled(written, own.horizon), span) for span in _SPANS):
-            targets.append(own)
+            targets.append(own.model_copy(update={"logged_within": wish.settled(written, own.horizon).logged_within}))
     events = [target.event for target in targets]
     kept = only(learned, lambda pattern: bool(pattern.predicts and pattern.predicts.event in events))
     return Model.parse(kept.to_plain() | {"targets": [target.to_plain() for target in targets]})

@@ -38,12 +38,14 @@ class Target(Section):
     """An event to warn of, at most `horizon` and at least `lead` ahead. One after `quiet` without any is an onset.
 
     Learning weighs recall `recall_weight` times as much as precision, and keeps within `false_alarms_a_day`.
+    One that is logged by hand is on record only after `logged_within`.
     """
 
     event: Name
     horizon: Duration
     lead: Duration = 0
     quiet: Duration
+    logged_within: Duration | None = None
     recall_weight: RecallWeight | None = None
     false_alarms_a_day: Budget | None = None
 
@@ -68,6 +70,7 @@ class Wish(Section):
     horizon: Duration | None = None
     lead: Duration | None = None
     quiet: Duration | None = None
+    logged_within: Duration | None = None
     recall_weight: RecallWeight | None = None
     false_alarms_a_day: Budget | None = None
 
