@@ -4,7 +4,7 @@ import re
 from collections import Counter
 from functools import cached_property
 from pathlib import Path
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
 from pydantic import (
     AfterValidator,
@@ -18,7 +18,7 @@ from pydantic import (
     model_validator,
 )
 
-from forewarn.durations import DAY, HOUR, MINUTE, SECOND, format_duration
+from forewarn.durations import DAY, HOUR, MINUTE, SECOND, format_duration, parse_duration
 from forewarn.errors import InputError, listed, quoted
 from forewarn.lookup import read_lookup
 from forewarn.observations.fields import Fields
@@ -40,6 +40,7 @@ from forewarnd.connections import (
     beside_the_file,
     check_url,
 )
+from forewarnd.silences import SilentAfter
 from forewarnd.store import open_storage
 from forewarnd.store.disk import Disk
 from forewarnd.store.storage import Storage
@@ -58,6 +59,14 @@ def _storage(given: object, info: ValidationInfo) -> Storage:
             "The endpoint and credentials go in AWS_ENDPOINT_URL, AWS_ACCESS_KEY_ID and AWS_SECRET_ACCESS_KEY."
         )
     return open_storage(given)
+
+
+def _silent_after(given: Any) -> SilentAfter:
+    if given == "never":
+        return "never"
+    if (span := parse_duration(given)) <= 0:
+        raise InputError("give a duration such as 5m, or `never`.")
+    return span
 
 
 def _url_or_secret(given: object, info: ValidationInfo) -> str | Secret:
@@ -113,6 +122,7 @@ class Input(Section):
     name: Name | None = None
     fields: Fields | None = None
     labels: bool = False
+    silent_after: Annotated[SilentAfter, PlainValidator(_silent_after)] = None
 
     @property
     def kind(self) -> str:
@@ -148,6 +158,8 @@ class Input(Section):
             raise InputError("give one of `kafka`, `file` and `http`.")
         if self.labels and not self.file:
             raise InputError("`labels: true` is for a `file`.")
+        if self.labels and self.silent_after:
+            raise InputError("a logbook is never silent. Leave out `silent_after`.")
         return self
 
 

@@ -92,6 +92,8 @@ def _input(runner: Runner) -> Iterator[_Series]:
         "source_rebuilds", "Times that a stuck consumer was replaced.", sum(each.rebuilds for each in sources.values())
     )
     yield _gauge("source_up", _SOURCE_UP, {(name,): not each.problem for name, each in sources.items()}, "source")
+    silent = {(name,): is_dead for name, is_dead in shard.silences.are_dead.items()}
+    yield _gauge("source_silent", "1 while the alert that a source is dead is open.", silent, "source")
     yield _gauge("source_lag_records", "Records not read yet.", lag, "partition")
     yield _gauge("waiting_observations", "Observations that the clock has not reached.", len(shard.engine.waiting))
     yield _gauge("entities", "Entities remembered.", len(shard.engine.entities.names))

@@ -20,6 +20,7 @@ from forewarnd.history.recorder import Recorder
 from forewarnd.models import ModelWatcher
 from forewarnd.outbox.dispatch import Dispatch
 from forewarnd.shard import Result, Shard
+from forewarnd.silences import is_about_a_source
 from forewarnd.sinks import Echo
 from forewarnd.sinks.quarantine import entries_of
 from forewarnd.sources.base import Poll
@@ -62,8 +63,16 @@ class Runner:
         saved = self.snapshots.load() or {}
         name = WHOLE_PLANT if config.shards == 1 else f"(shard {number})"
         has_logbook = any(source.labels for source in config.source)
+        limits = {own: source.silent_after for own, source in config.sources.items() if not source.labels}
         self.shard = Shard(
-            models.running, config.lateness, config.max_ahead, saved.get("shard"), name, config.all_fields, has_logbook
+            models.running,
+            config.lateness,
+            config.max_ahead,
+            saved.get("shard"),
+            name,
+            config.all_fields,
+            has_logbook,
+            limits,
         )
         self.source = Merged(config, number, inbox, models.layouts, saved.get("source", {}))
         self.recorder = self.caretaker = None
@@ -186,6 +195,8 @@ class Runner:
         self._report_emergences()
         is_waiting = poll.caught_up and self.shard.next_due < FOREVER
         has_sent = await self.dispatch.send(result.outcome, result.lines, poll.caught_up)
+        if any(map(is_about_a_source, result.lines)):
+            self.checkpoints.hurry()
         self.checkpoints.has_unsaved_work |= bool(has_sent or is_waiting or poll.entries or any(poll.sizes.values()))
 
     def _set_aside(self, poll: Poll, result: Result) -> None:

@@ -1,6 +1,7 @@
 """One engine behind its ordering: a poll goes in; alert lines and the records set aside come out. No I/O."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -22,6 +23,7 @@ from forewarn.patterns.model import WHOLE_PLANT, Model
 from forewarn.patterns.plan import RULE
 from forewarnd.entries import WaitingEntries
 from forewarnd.ordering import Ordering
+from forewarnd.silences import Silences, SilentAfter
 from forewarnd.sources.base import Poll, from_the_future
 
 # Pausing throws away what was already fetched, so partitions may run ahead until this many observations wait.
@@ -52,6 +54,7 @@ class Shard:
         name: str = WHOLE_PLANT,
         fields: Fields | None = None,
         has_logbook: bool = False,
+        silent_after: Mapping[str, SilentAfter] | None = None,
     ) -> None:
         self.name, self._habits, self._held = name, Habits(fields or Fields()), list[Batch]()
         if state and "habits" in state:
@@ -67,6 +70,7 @@ class Shard:
         if state and "ledger" in state:
             self.ledger.restore(state["ledger"])
         self._entries = WaitingEntries(state and state.get("entries"))
+        self.silences = Silences(silent_after or {}, name, state.get("silences") if state else None)
         self.observations = 0
         self.matches = Counter[str]()
         self.alerts = Counter[tuple[str | None, str]]()
@@ -88,7 +92,11 @@ class Shard:
         rejections, late, observed = self._accept(poll, wall) if len(batch) else ({}, {}, batch)
         if poll.after_gap:
             self.engine.note_gap(self._end_of_gap(poll))
-        now = self.ordering.finish() if poll.finished else self.ordering.tick(poll.caught_up, wall, elapsed)
+        dead = self.silences.take(poll.pulses, self.ordering.now, wall, elapsed)
+        # A dead source holds the clock no longer, so that open warnings expire.
+        caught_up = {**poll.caught_up, **dict.fromkeys(dead.unreachable, True)}
+        now = self.ordering.finish() if poll.finished else self.ordering.tick(caught_up, wall, elapsed)
+        self.engine.note_gap(max(dead.gap_until, now) if dead.is_gap_open else dead.gap_until)
         if poll.entries or self._entries:
             self._enter(poll, now)
         if self._habits or self._held:
@@ -102,9 +110,10 @@ class Shard:
         self.matches.update(
             {outcome.labels[rule].pattern: int(counts[rule]) for rule in np.flatnonzero(counts).tolist()}
         )
+        lines = [*dead.lines, *lines]
         self.alerts.update((line["target"], line["status"]) for line in lines)
         is_crowded = len(self.engine.waiting) > _WAITING_BEFORE_PAUSE
-        self.paused = self.ordering.running_ahead(poll.caught_up) if is_crowded else set()
+        self.paused = self.ordering.running_ahead(caught_up) if is_crowded else set()
         return Result(outcome, lines, poll.decoded.rejections | rejections, late, observed)
 
     def open_alerts(self) -> Outcome:
@@ -113,7 +122,7 @@ class Shard:
     def state(self, engine: State | None = None) -> State:
         """The engine's is most of the work, and may have been taken in another thread."""
         own = {"ordering": self.ordering.state(), "scorecards": self.scorecards.state(), "habits": self._habits.state()}
-        own |= {"ledger": self.ledger.state(), "entries": self._entries.state()}
+        own |= {"ledger": self.ledger.state(), "entries": self._entries.state(), "silences": self.silences.state()}
         return own | {"engine": engine or self.engine.state(), "held": [batch.state() for batch in self._held]}
 
     def _enter(self, poll: Poll, now: int) -> None:

@@ -85,3 +85,22 @@ def test_habits_and_groups_of_any_source_count():
 def test_what_cannot_work_is_refused(content, cause):
     with pytest.raises(InputError, match=cause):
         Config.parse(content)
+
+
+def test_two_kafka_sources_and_a_logbook_in_two_shards(broker, folder):
+    for topic, partitions in (("listed.alarms", 2), ("listed.trips", 1)):
+        broker.create_topic(topic, partitions)
+    record = b'{"%s": %d, "entity": "%s", "event": "%s"}'
+    rows = [(0, 10, b"p1", b"A"), (0, 500, b"p1", b"x"), (1, 11, b"p2", b"A"), (1, 500, b"p2", b"x")]
+    broker.produce("listed.alarms", [(partition, record % (b"time", *row)) for partition, *row in rows])
+    broker.produce("listed.trips", [(0, record % (b"When", 20, b"p1", b"F"))])
+    sources = [
+        kafka("listed.alarms", broker=broker.address),
+        kafka("listed.trips", broker=broker.address) | {"fields": {"time": "When"}},
+        {"file": {"path": "book.csv"}, "labels": True},
+    ]
+    with Running(configure(folder, sources, shards=2)) as daemon:
+        wait_until(lambda: len(alerts_in(folder)) == 4)
+        (folder / "book.csv").write_text("time,entity,event\n30,p2,F\n")
+        wait_until(lambda: daemon.metric("target_hits_total") == 2)
+        assert (daemon.metric("target_misses_total"), daemon.get("/readyz")[0]) == (0, 200)

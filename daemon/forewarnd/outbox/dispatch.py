@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable, Mapping, Sequence
 
 from forewarn.arrays import State
-from forewarn.durations import MINUTE, NEVER, SECOND
+from forewarn.durations import FOREVER, MINUTE, NEVER, SECOND
 from forewarn.observations.times import parse_time
 from forewarn.patterns.lines import Line, Outcome
 from forewarnd.config import Config
@@ -23,6 +23,7 @@ from forewarnd.outbox.queue import Outbox
 from forewarnd.outbox.routing import Routing
 from forewarnd.outbox.standing import Standing
 from forewarnd.shard import Shard
+from forewarnd.silences import is_about_a_source
 from forewarnd.sinks import Echo, sinks_of
 from forewarnd.sinks.alert_file import AlertFile
 from forewarnd.sinks.alertmanager import Reconciler
@@ -59,6 +60,7 @@ class Dispatch:
         self._file_reaches, self._caught_up_once = NEVER, set[str]()
         if self._file:
             self._adopt(self._file.take_found(), is_alone=config.shards == 1)
+        shard.silences.adopt(self._standing.take_openings(is_about_a_source))
         self._saved = [state] if "journal" in state else []
         self._reviewed_at = self._warned_at = -float("inf")
 
@@ -151,7 +153,9 @@ class Dispatch:
         self.pager.forget_resolved(wall)
         lines = [line for line in lines if line["status"] != "firing" or not self._standing.has_ended(line["id"])]
         passed = self.pager.withheld["passed"]
-        pages = self.pager.decide(lines, outcome.ends(), wall, live) if lines else []
+        # A source is dead now, however far behind its last record has left the clock.
+        ends = {line["id"]: FOREVER - 1 for line in lines if is_about_a_source(line)}
+        pages = self.pager.decide(lines, outcome.ends() | ends, wall, live) if lines else []
         if self.pager.withheld["passed"] > passed and time.monotonic() - self._warned_at > _SECONDS_BETWEEN_WARNINGS:
             self._warned_at = time.monotonic()
             _log.warning(

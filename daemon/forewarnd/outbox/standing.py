@@ -1,7 +1,7 @@
 """Lines that were sent after the snapshot that a shard was restored from. They stand, and are not sent again."""
 
 import json
-from collections.abc import Container, Iterable
+from collections.abc import Callable, Container, Iterable
 
 from forewarn.observations.times import format_time, parse_time
 from forewarn.patterns.lines import Line
@@ -22,6 +22,11 @@ class Standing:
     def is_repeat(self, item: bytes) -> bool:
         """The engine makes a line only once more, so this also forgets it."""
         return bool(self._lines) and self._lines.pop(key_of(item), None) is not None
+
+    def take_openings(self, is_wanted: Callable[[Line], bool]) -> list[Line]:
+        """Hand over alerts that will not be made again, to what is to end them."""
+        openings = {key: json.loads(item) for key, item in self._lines.items() if key.endswith(b"firing")}
+        return [json.loads(self._lines.pop(key)) for key, line in openings.items() if is_wanted(line)]
 
     def has_ended(self, identity: str) -> bool:
         return f"{identity}-ended".encode() in self._lines

@@ -10,6 +10,7 @@ from forewarn.observations.cells import Rejection
 from forewarn.observations.decoded import Decoded
 from forewarn.observations.layout import Layout
 from forewarnd.entries import Entries
+from forewarnd.silences import Pulse
 
 
 @dataclass(frozen=True)
@@ -28,6 +29,7 @@ class Poll:
     finished: bool = False
     after_gap: frozenset[str] = frozenset()
     entries: tuple[Entries, ...] = ()
+    pulses: tuple[Pulse, ...] = ()
 
 
 def from_the_future(max_ahead: int) -> Rejection:

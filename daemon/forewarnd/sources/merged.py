@@ -10,13 +10,15 @@ import asyncio
 import time
 from bisect import bisect_right
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from itertools import accumulate
 
 from forewarn.arrays import State
+from forewarn.observations.batch import Batch
 from forewarn.observations.decoded import Decoded
 from forewarn.observations.layout import Layout
 from forewarnd.config import Config, Input
+from forewarnd.silences import Pulse
 from forewarnd.sources import open_source
 from forewarnd.sources.base import Poll, Source
 from forewarnd.sources.inbox import Inbox
@@ -24,6 +26,8 @@ from forewarnd.sources.positions import entries_for, entry_of
 
 # A poll that takes this long may be waiting for a broker that has gone, so the one before it no longer counts.
 _SECONDS_UNTIL_STALE = 2
+
+_NOTHING = Batch.concatenate([])
 
 
 @dataclass
@@ -37,6 +41,18 @@ class _Feed:
     is_finished: bool = False
     polling: asyncio.Task[Poll] | None = None
     asked_at: float = 0
+
+    @property
+    def is_stale(self) -> bool:
+        return bool(self.polling) and time.monotonic() - self.asked_at > _SECONDS_UNTIL_STALE
+
+    def pulse(self, name: str, poll: Poll | None) -> Pulse:
+        batch = poll.decoded.batch if poll else _NOTHING
+        if self.is_finished:
+            return Pulse(name, batch, "finished")
+        if self.source.problem or self.is_stale:
+            return Pulse(name, batch, "absent" if self.source.is_absent else "down")
+        return Pulse(name, batch, "idle" if all(self.caught_up.values()) else "reading")
 
 
 class Merged:
@@ -70,7 +86,8 @@ class Merged:
             feed.caught_up, feed.is_finished = poll.caught_up, poll.finished
             self.has_new_start |= feed.source.has_new_start
             feed.source.has_new_start = False
-        return next(iter(polls.values())) if self._is_alone else self._joined(polls)
+        pulses = (feed.pulse(name, polls.get(name)) for name, feed in self._feeds.items() if not feed.settings.labels)
+        return replace(next(iter(polls.values())) if self._is_alone else self._joined(polls), pulses=tuple(pulses))
 
     def position(self) -> State:
         return {
@@ -139,7 +156,7 @@ class Merged:
         feed = self._feeds[name]
         if feed.settings.labels:
             return {}
-        if not feed.caught_up or (feed.polling and time.monotonic() - feed.asked_at > _SECONDS_UNTIL_STALE):
+        if not feed.caught_up or feed.is_stale:
             # A shard may have no partition of a topic.
             return {name: feed.source.is_absent or not (feed.caught_up or feed.source.problem)}
         return {self._named(name, part): is_done for part, is_done in feed.caught_up.items()}
