@@ -30,7 +30,7 @@ class Timeline:
         sizes = {name: len(part) for name, part in parts.items()}
         poll = Poll(caught_up, Decoded(batch, np.arange(len(batch)), {}), sizes, finished=finished)
         self.wall += after * SECOND
-        lines, rejections, late, _ = self.shard.take(poll, self.wall, after * SECOND)
+        _, lines, rejections, late, _ = self.shard.take(poll, self.wall, after * SECOND)
         self.lines += lines
         self.late += len(late)
         self.rejected += [why.reason for why in rejections.values()]

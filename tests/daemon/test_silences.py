@@ -13,6 +13,7 @@ from forewarnd.sources.base import Poll
 from forewarnd.store.disk import Disk
 from forewarnd.store.snapshots import Snapshots
 from tests.daemon.processes import Running, alerts_in, configure, wait_until
+from tests.daemon.test_paging import posted
 from tests.timelines import batch_of, chain, model_of, stored
 
 GONE = chain("beat", name="gone", wait="5m", require=[{"event": "beat", "last": "5m", "at_most": 0}], until="beat")
@@ -74,7 +75,7 @@ def test_records_that_are_only_read_again_after_a_crash_do_not_end_it():
 
 
 @pytest.mark.parametrize("loses_snapshots", [False, True])
-def test_a_daemon_sends_it_once_through_a_crash(tmp_path, loses_snapshots):
+def test_a_daemon_sends_it_once_through_a_crash(tmp_path, receiver, loses_snapshots):
     def append(time):
         with (tmp_path / "in.jsonl").open("a") as file:
             print(json.dumps({"time": time, "entity": "a", "event": "beat"}), file=file)
@@ -84,7 +85,9 @@ def test_a_daemon_sends_it_once_through_a_crash(tmp_path, loses_snapshots):
         return watch["alerts"]
 
     MODEL.save(tmp_path / "model.yaml")
-    config = configure(tmp_path, {"file": {"path": "in.jsonl"}, "name": "s", "silent_after": "1s"}, snapshot_every="1h")
+    source = {"file": {"path": "in.jsonl"}, "name": "s", "silent_after": "1s"}
+    alerts = {"file": "alerts.jsonl", "webhook": {"url": receiver.url}}
+    config = configure(tmp_path, source, snapshot_every="1h", alerts=alerts)
     append(1000)
     with Running(config) as daemon:
         wait_until(lambda: alerts_in(tmp_path) and is_saved())
@@ -96,7 +99,8 @@ def test_a_daemon_sends_it_once_through_a_crash(tmp_path, loses_snapshots):
         wait_until(lambda: daemon.metric("clock_timestamp_seconds") > 999)
         assert (daemon.metric("source_silent", source="s"), len(alerts_in(tmp_path))) == (1, 1)
         append(5000)
-        wait_until(lambda: len(alerts_in(tmp_path)) > 1)
+        wait_until(lambda: len(alerts_in(tmp_path)) > 1 and ENDS[::-1] in posted(receiver))
     opening, ending = alerts_in(tmp_path)[:2]
     assert [(line["entity"], line["status"]) for line in (opening, ending)] == [OPENS, ENDS]
+    assert posted(receiver)[0] == OPENS[::-1]
     assert opening["id"] == ending["id"]

@@ -48,6 +48,11 @@ class KafkaSource(Source):
     async def poll(self, wait: float, paused: set[str]) -> Poll:
         try:
             reader = await self._connected()
+            if not self._ends:
+                # These topics have too few partitions for this shard to have one, and the client would wait for ever.
+                self.problem = None
+                await asyncio.sleep(wait)
+                return Poll({})
             asked = time.monotonic()
             for partition in self._ends:
                 if (_name(partition) in paused) != (partition in reader.paused()):
@@ -116,7 +121,7 @@ class KafkaSource(Source):
         every = await kafka.partitions_of(asker, self._settings.topics)
         partitions = [each for each in every if each.partition % self._shards == self._shard]
         if set(partitions) == reader.assignment():
-            self._ends = await asker.end_offsets(partitions)
+            self._ends = await asker.end_offsets(partitions) if partitions else {}
             return
         starts, ends = await asker.beginning_offsets(partitions), await asker.end_offsets(partitions)
         # A partition that is added later is read whole.
