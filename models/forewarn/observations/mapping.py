@@ -22,7 +22,7 @@ from forewarn.observations.long_form import widened
 from forewarn.observations.messages import read_messages
 from forewarn.observations.naming import Naming
 from forewarn.observations.notes import Notes, last_values
-from forewarn.observations.numbers import filled, holds_numbers, parse_flags, parse_readings
+from forewarn.observations.numbers import filled, parse_flags, parse_readings
 from forewarn.observations.parents import copies_on
 from forewarn.observations.shapes import as_text
 from forewarn.observations.times import (
@@ -219,7 +219,7 @@ class _Mapper:
         present = {
             name: column
             for name, column in present.items()
-            if name not in fields.flags and (name not in layout.optional or holds_numbers(column, fields.missing))
+            if name not in fields.flags and layout.is_a_reading(name, column)
         } | {name: column for name, column in from_messages.items() if name in layout.readings or layout.finds_readings}
         parsed = parse_readings(present, fields.decimal, fields.missing)
         parsed |= {
