@@ -5,11 +5,14 @@ import errno
 import os
 import socket
 from collections.abc import AsyncIterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
-from forewarn.observations.decoded import first_fault
+from forewarn.errors import InputError
+from forewarn.observations.decoded import Decoded, first_fault
+from forewarn.observations.files import decode_file
 from forewarn.observations.layout import Layout
 from forewarnd import kafka
 from forewarnd.config import Alertmanager, Config, FileInput, Webhook
@@ -36,16 +39,21 @@ class Finding(NamedTuple):
 async def check(config: Config) -> AsyncIterator[Finding]:
     """A configuration or model that is not valid, or a secret that is missing, raises InputError."""
     model = config.load_model()
-    layout = config.layout(model, model)
+    layouts = config.layouts(model, model)
     config.try_secrets()
     Tables(config)
     if (state := _check_state(config)).ok:
-        _, _, model, layout = Models.load(config)
+        _, _, model, layouts = Models.load(config)
     yield Finding("model", True, f"{len(model.patterns)} patterns, {len(model.all_targets)} targets")
-    if source := config.source.kafka:
-        yield await _check_topics("source", source, source.topics, config.shards)
-    if config.source.file:
-        yield await _check_file(config.source.file, layout)
+    for name, source in config.sources.items():
+        label = "source" if len(config.sources) == 1 else f"source {name}"
+        if own := source.kafka:
+            # Only the first must have a partition for every shard.
+            yield await _check_topics(label, own, own.topics, config.shards if own is config.first_kafka else 1)
+        elif source.file and source.labels:
+            yield _check_logbook(label, source.file.path, layouts[name])
+        elif source.file:
+            yield (await _check_file(source.file, layouts[name]))._replace(check=label)
     yield state
     if config.history.enabled:
         yield _check_storage("history", config.history_folder)
@@ -53,8 +61,9 @@ async def check(config: Config) -> AsyncIterator[Finding]:
         yield _check_writable("alert file", config.alert_file, is_folder=False)
     if topic := config.alert_topic:
         yield await _check_topics("alert topic", topic, [topic.topic])
-    if source and source.dead_letter:
-        yield await _check_topics("dead letters", source, [source.dead_letter])
+    for own in config.kafka_sources:
+        if own.dead_letter:
+            yield await _check_topics("dead letters", own, [own.dead_letter])
     if manager := config.alerts.alertmanager:
         for url in manager.urls:
             yield await _check_alertmanager(manager, url)
@@ -113,11 +122,23 @@ async def _check_file(settings: FileInput, layout: Layout) -> Finding:
     if source.problem:
         is_awaited = not settings.path.exists() and settings.path.parent.is_dir()
         return Finding("source", is_awaited, source.problem + "; the daemon will wait for it" * is_awaited)
-    batch, _, rejections = poll.decoded
-    detail = f"{settings.path}: read {len(batch):,} observations of {len(batch.entities):,} entities from its start"
+    return _finding_of("source", settings.path, poll.decoded, " from its start")
+
+
+def _check_logbook(name: str, path: Path, layout: Layout) -> Finding:
+    try:
+        return _finding_of(name, path, decode_file(path, replace(layout, is_whole=True))[0])
+    except InputError as error:
+        is_awaited = not path.exists() and path.parent.is_dir()
+        return Finding(name, is_awaited, str(error) + " The daemon will wait for it." * is_awaited)
+
+
+def _finding_of(name: str, path: Path, decoded: Decoded, part: str = "") -> Finding:
+    batch, _, rejections = decoded
+    detail = f"{path}: read {len(batch):,} observations of {len(batch.entities):,} entities{part}"
     if rejections:
         detail += f"; {len(rejections):,} cannot be read: {first_fault(rejections)[1]}"
-    return Finding("source", len(batch) > 0 or not rejections, detail)
+    return Finding(name, len(batch) > 0 or not rejections, detail)
 
 
 def _check_state(config: Config) -> Finding:

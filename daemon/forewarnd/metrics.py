@@ -77,14 +77,23 @@ def _instance(daemon: Daemon) -> Iterator[_Series]:
 
 def _input(runner: Runner) -> Iterator[_Series]:
     shard, source, census = runner.shard, runner.source, runner.steward.census
+    sources = source.each
     quarantined = {(reason,): runner.set_aside[reason] for reason in REASONS}
     lag = {(partition,): records for partition, records in source.lag().items()}
     yield _counter("observations", "Observations accepted.", shard.observations)
     yield _counter("quarantined", "Records that could not be used.", quarantined, "reason")
     yield _counter("late", "Observations that came too late to be matched.", runner.set_aside[LATE])
-    yield _counter("source_gaps", "Times that the saved position was gone from the source.", source.gaps)
-    yield _counter("source_rebuilds", "Times that a stuck consumer was replaced.", source.rebuilds)
-    yield _gauge("source_up", _SOURCE_UP, not source.problem)
+    yield _counter(
+        "source_gaps",
+        "Times that the saved position was gone from the source.",
+        sum(each.gaps for each in sources.values()),
+    )
+    yield _counter(
+        "source_rebuilds", "Times that a stuck consumer was replaced.", sum(each.rebuilds for each in sources.values())
+    )
+    yield _gauge("source_up", _SOURCE_UP, {(name,): not each.problem for name, each in sources.items()}, "source")
+    silent = {(name,): is_dead for name, is_dead in shard.silences.are_dead.items()}
+    yield _gauge("source_silent", "1 while the alert that a source is dead is open.", silent, "source")
     yield _gauge("source_lag_records", "Records not read yet.", lag, "partition")
     yield _gauge("waiting_observations", "Observations that the clock has not reached.", len(shard.engine.waiting))
     yield _gauge("entities", "Entities remembered.", len(shard.engine.entities.names))
@@ -147,12 +156,16 @@ def _scorecards(runner: Runner) -> Iterator[_Series]:
         cards = figures[f"{kind}s"]
         for count in counts:
             meaning = f"{count.replace('_', ' ').capitalize()}; kept across restarts."
-            yield _counter(f"{kind}_{count}", meaning, {(card[kind],): card[count] for card in cards}, kind)
+            # A counter must not go down, so what a logbook takes back is counted apart.
+            withdrawn = {(card[kind],): runner.shard.ledger.withdrawn[kind, card[kind], count] for card in cards}
+            counted = {(card[kind],): card[count] + withdrawn[card[kind],] for card in cards}
+            yield _counter(f"{kind}_{count}", meaning, counted, kind)
+            yield _counter(f"{kind}_{count}_withdrawn", "Those of them that a logbook has corrected.", withdrawn, kind)
         leads = {
             (card[kind], name): card[f"lead_{name}_seconds"]
             for card in cards
             for name in ("p10", "median", "p90")
-            if card["hits"]
+            if card["lead_median_seconds"] is not None
         }
         yield _gauge(f"{kind}_lead_seconds", "The notice that the latest hits gave.", leads, kind, "of")
 

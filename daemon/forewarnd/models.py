@@ -22,7 +22,7 @@ class Models(NamedTuple):
     given: Model
     version: int
     running: Model
-    layout: Layout
+    layouts: dict[str, Layout]
 
     @classmethod
     def load(cls, config: Config) -> Self:
@@ -31,7 +31,7 @@ class Models(NamedTuple):
         running = given
         if version:
             running = combine(given, [still_wanted(versions.load(version).model, config.wishes(given), given)])
-        return cls(given, version, running, config.layout(given, running))
+        return cls(given, version, running, config.layouts(given, running))
 
 
 class ModelWatcher:

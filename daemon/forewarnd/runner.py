@@ -20,11 +20,12 @@ from forewarnd.history.recorder import Recorder
 from forewarnd.models import ModelWatcher
 from forewarnd.outbox.dispatch import Dispatch
 from forewarnd.shard import Result, Shard
+from forewarnd.silences import is_about_a_source
 from forewarnd.sinks import Echo
 from forewarnd.sinks.quarantine import entries_of
-from forewarnd.sources import open_source
 from forewarnd.sources.base import Poll
 from forewarnd.sources.inbox import Inbox
+from forewarnd.sources.merged import Merged
 from forewarnd.steward import Steward
 from forewarnd.store.lease import Fenced, Lease
 from forewarnd.store.snapshots import Snapshots, shard_folder
@@ -61,8 +62,19 @@ class Runner:
         self.number, self.lease, self.snapshots = number, Lease(folder), Snapshots(config.state, number)
         saved = self.snapshots.load() or {}
         name = WHOLE_PLANT if config.shards == 1 else f"(shard {number})"
-        self.shard = Shard(models.running, config.lateness, config.max_ahead, saved.get("shard"), name, config.fields)
-        self.source = open_source(config, number, inbox, models.layout, saved.get("source", {}))
+        has_logbook = any(source.labels for source in config.source)
+        limits = {own: source.silent_after for own, source in config.sources.items() if not source.labels}
+        self.shard = Shard(
+            models.running,
+            config.lateness,
+            config.max_ahead,
+            saved.get("shard"),
+            name,
+            config.all_fields,
+            has_logbook,
+            limits,
+        )
+        self.source = Merged(config, number, inbox, models.layouts, saved.get("source", {}))
         self.recorder = self.caretaker = None
         if config.history.enabled:
             self.recorder = Recorder(config.history_folder, saved.get("history"), self.shard.engine.now, number)
@@ -95,7 +107,7 @@ class Runner:
         """What a restart might cure."""
         if self.is_running and time.monotonic() - self._polled_at > _SECONDS_UNTIL_STUCK:
             return "the main loop is stuck"
-        return "the consumer is stuck" if self.source.is_stuck else None
+        return "the consumer is stuck" if any(each.is_stuck for each in self.source.each.values()) else None
 
     @property
     def _reason_to_pause(self) -> str | None:
@@ -169,8 +181,7 @@ class Runner:
             await asyncio.sleep(_SHORTEST_WAIT)
             return Poll({})
         wait = min(max(self.shard.next_due_in / SECOND, _SHORTEST_WAIT), _LONGEST_WAIT)
-        self.source.layout = self.steward.models.layout
-        poll = await self.source.poll(wait, self.shard.paused)
+        poll = await self.source.poll(wait, self.shard.paused, self.steward.models.layouts)
         if self.source.has_new_start:
             self.source.has_new_start = False
             self.checkpoints.hurry()
@@ -187,6 +198,9 @@ class Runner:
         result = self.shard.take(poll, time.time_ns() // 1000, round((self._polled_at - before) * SECOND))
         if self.recorder:
             self.recorder.add(result.observed)
+            # Every shard reads a logbook, and history is to have each row once.
+            for entries in poll.entries if not self.number else ():
+                self.recorder.add(entries.new)
         if self.caretaker:
             self.caretaker.has_caught_up |= bool(poll.caught_up) and all(poll.caught_up.values())
         self.dispatch.routing.note(poll.decoded.batch.notes)
@@ -194,7 +208,9 @@ class Runner:
         self._report_emergences()
         is_waiting = poll.caught_up and self.shard.next_due < FOREVER
         has_sent = await self.dispatch.send(result.outcome, result.lines, poll.caught_up)
-        self.checkpoints.has_unsaved_work |= bool(has_sent or is_waiting or any(poll.sizes.values()))
+        if any(map(is_about_a_source, result.lines)):
+            self.checkpoints.hurry()
+        self.checkpoints.has_unsaved_work |= bool(has_sent or is_waiting or poll.entries or any(poll.sizes.values()))
 
     def _set_aside(self, poll: Poll, result: Result) -> None:
         if refused := result.rejections | result.late:

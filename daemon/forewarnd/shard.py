@@ -1,14 +1,16 @@
 """One engine behind its ordering: a poll goes in; alert lines and the records set aside come out. No I/O."""
 
 from collections import Counter
+from collections.abc import Mapping
 from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
 
 from forewarn.arrays import Bools, State
-from forewarn.durations import FOREVER, format_duration
+from forewarn.durations import FOREVER
 from forewarn.engine import Engine
+from forewarn.learning.ledger import Ledger
 from forewarn.learning.scorecards import Scorecards
 from forewarn.limits import OVER_LIMIT
 from forewarn.observations.batch import Batch
@@ -19,8 +21,10 @@ from forewarn.observations.rows import ENTITY
 from forewarn.patterns.lines import Line, Outcome
 from forewarn.patterns.model import WHOLE_PLANT, Model
 from forewarn.patterns.plan import RULE
+from forewarnd.entries import WaitingEntries
 from forewarnd.ordering import Ordering
-from forewarnd.sources.base import Poll
+from forewarnd.silences import Silences, SilentAfter
+from forewarnd.sources.base import Poll, from_the_future
 
 # Pausing throws away what was already fetched, so partitions may run ahead until this many observations wait.
 _WAITING_BEFORE_PAUSE = 500_000
@@ -49,6 +53,8 @@ class Shard:
         state: State | None = None,
         name: str = WHOLE_PLANT,
         fields: Fields | None = None,
+        has_logbook: bool = False,
+        silent_after: Mapping[str, SilentAfter] | None = None,
     ) -> None:
         self.name, self._habits, self._held = name, Habits(fields or Fields()), list[Batch]()
         if state and "habits" in state:
@@ -60,6 +66,11 @@ class Shard:
             self.ordering.restore(state["ordering"])
         if state and "scorecards" in state:
             self.scorecards.restore(state["scorecards"])
+        self.ledger = Ledger(self.scorecards, has_logbook, self.engine.now)
+        if state and "ledger" in state:
+            self.ledger.restore(state["ledger"])
+        self._entries = WaitingEntries(state and state.get("entries"))
+        self.silences = Silences(silent_after or {}, name, state.get("silences") if state else None)
         self.observations = 0
         self.matches = Counter[str]()
         self.alerts = Counter[tuple[str | None, str]]()
@@ -81,19 +92,28 @@ class Shard:
         rejections, late, observed = self._accept(poll, wall) if len(batch) else ({}, {}, batch)
         if poll.after_gap:
             self.engine.note_gap(self._end_of_gap(poll))
-        now = self.ordering.finish() if poll.finished else self.ordering.tick(poll.caught_up, wall, elapsed)
+        dead = self.silences.take(poll.pulses, self.ordering.now, wall, elapsed)
+        # A dead source holds the clock no longer, so that open warnings expire.
+        caught_up = {**poll.caught_up, **dict.fromkeys(dead.unreachable, True)}
+        now = self.ordering.finish() if poll.finished else self.ordering.tick(caught_up, wall, elapsed)
+        self.engine.note_gap(max(dead.gap_until, now) if dead.is_gap_open else dead.gap_until)
+        if poll.entries or self._entries:
+            self._enter(poll, now)
         if self._habits or self._held:
             self._release(now)
         outcome = self._named(self.engine.advance(now, self.ordering.behind))
         lines = outcome.alert_lines()
-        self.scorecards.take(outcome, lines)
+        model = self.engine.plan.model
+        self.scorecards.take(outcome, lines, {each.event for each in model.targets if each.logged_within})
+        self.ledger.take(outcome, lines, model, now)
         counts = np.bincount(outcome.matches[:, RULE])
         self.matches.update(
             {outcome.labels[rule].pattern: int(counts[rule]) for rule in np.flatnonzero(counts).tolist()}
         )
+        lines = [*dead.lines, *lines]
         self.alerts.update((line["target"], line["status"]) for line in lines)
         is_crowded = len(self.engine.waiting) > _WAITING_BEFORE_PAUSE
-        self.paused = self.ordering.running_ahead(poll.caught_up) if is_crowded else set()
+        self.paused = self.ordering.running_ahead(caught_up) if is_crowded else set()
         return Result(outcome, lines, poll.decoded.rejections | rejections, late, observed)
 
     def add_event(self, entity: str, event: str) -> Batch:
@@ -109,7 +129,22 @@ class Shard:
     def state(self, engine: State | None = None) -> State:
         """The engine's is most of the work, and may have been taken in another thread."""
         own = {"ordering": self.ordering.state(), "scorecards": self.scorecards.state(), "habits": self._habits.state()}
+        own |= {"ledger": self.ledger.state(), "entries": self._entries.state(), "silences": self.silences.state()}
         return own | {"engine": engine or self.engine.state(), "held": [batch.state() for batch in self._held]}
+
+    def _enter(self, poll: Poll, now: int) -> None:
+        """A logbook's rows go to the ledger, and to the engine too unless they are late."""
+        engine, entities = self.engine, self.engine.entities
+        for entries in poll.entries:
+            self.ledger.amend(self._entries.take(entries), engine.plan.model, -1)
+        if len(due := self._entries.due(now, None if self.name == WHOLE_PLANT else entities.names)):
+            self.ledger.amend(due, engine.plan.model, 1)
+            first = entities.first_observation
+            late, over_limit = engine.accept(due, only_times=bool(self._habits))
+            # An old entry does not show that nothing else has happened since.
+            entities.first_observation = first
+            self._held += [due[~(late | over_limit)]] * bool(self._habits)
+            self.observations += len(due)
 
     def _release(self, now: int) -> None:
         """Habits need each entity's observations in order, so those are held until its clock has reached them."""
@@ -151,9 +186,7 @@ class Shard:
             return dict.fromkeys(places[rows].tolist(), why)
 
         future = batch.time > wall + self._max_ahead
-        rejections = set_aside(
-            future, Rejection("future", f"its time is more than {format_duration(self._max_ahead)} past its arrival.")
-        )
+        rejections = set_aside(future, from_the_future(self._max_ahead))
         if rejections:
             batch, places = batch[~future], places[~future]
         order = np.argsort(places, kind="stable")
@@ -164,6 +197,7 @@ class Shard:
         late, over_limit = self.engine.accept(batch, only_times=bool(self._habits))
         accepted = batch[~(late | over_limit)] if late.any() or over_limit.any() else batch
         self.ordering.see_entities(accepted)
+        self.ledger.note_events(accepted, self.engine.plan.model)
         self._held += [accepted] * bool(self._habits)
         self.observations += len(accepted)
         rejections |= set_aside(over_limit, Rejection("limit", OVER_LIMIT))

@@ -59,7 +59,7 @@ class Routing:
         self._settings, self.tables = config.alerts, Tables(config)
         # What is given as a name in the mapping is sent under the name that Alertmanager takes.
         self._names = {
-            name: next(iter(classic_names({name: ""}))) for own in config.fields.variants() for name in own.labels
+            name: next(iter(classic_names({name: ""}))) for own in config.all_fields.variants() for name in own.labels
         }
         saved = {name: _restored(pairs) for name, pairs in state.get("labels", ())}
         self._labels = {name: saved.get(name, {}) for name in self._names}

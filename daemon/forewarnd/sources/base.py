@@ -5,8 +5,12 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 
 from forewarn.arrays import State
+from forewarn.durations import format_duration
+from forewarn.observations.cells import Rejection
 from forewarn.observations.decoded import Decoded
 from forewarn.observations.layout import Layout
+from forewarnd.entries import Entries
+from forewarnd.silences import Pulse
 
 
 @dataclass(frozen=True)
@@ -15,7 +19,7 @@ class Poll:
 
     `describe` gives the position and text of the record at a place. `caught_up` lists every partition, and is true only
     where the source has checked, after this read, that nothing more is there. `after_gap` are the partitions
-    whose records before these are lost.
+    whose records before these are lost. The rows of logbooks are in `entries`, apart from the rest.
     """
 
     caught_up: Mapping[str, bool]
@@ -24,6 +28,12 @@ class Poll:
     describe: Callable[[int], tuple[State, bytes]] = lambda _: ({}, b"")
     finished: bool = False
     after_gap: frozenset[str] = frozenset()
+    entries: tuple[Entries, ...] = ()
+    pulses: tuple[Pulse, ...] = ()
+
+
+def from_the_future(max_ahead: int) -> Rejection:
+    return Rejection("future", f"its time is more than {format_duration(max_ahead)} past its arrival.")
 
 
 class Source(ABC):
@@ -31,6 +41,8 @@ class Source(ABC):
 
     layout: Layout
     problem: str | None = "not connected yet"
+    # Set while its problem is that it does not exist, so that it has no unread records.
+    is_absent = False
     gaps = 0
     # Set while records are there and none comes.
     is_stuck = False

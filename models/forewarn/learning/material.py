@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from forewarn.arrays import Bools, offsets
-from forewarn.learning.features import Features, ladder_for
+from forewarn.learning.features import HOURS_AFTER, Features, ladder_for
 from forewarn.learning.sensing import candidate_signals
 from forewarn.learning.trial import Trial
 from forewarn.learning.triggers import Trigger, compound_keys, matched, often_before, with_onsets_only
@@ -77,6 +77,9 @@ def gather(log: Batch, is_target: Bools, fitted: Trial, base: Model, whole: Batc
     own = {target.event: Moments.ordered(log.entity[is_target], log.time[is_target])}
     ladder = ladder_for(target, fitted.end - fitted.start)
     features = Features.of(own | asked, counted, clears, ladder, int(whole.time[0]), base.timezone)
+    if target.logged_within:
+        # The hours of what is logged by hand are those of whoever logs it.
+        features = replace(features, columns=features.columns[features.columns[:, 0] != HOURS_AFTER])
     return Material(triggers, replace(features, suspensions=suspensions), signals, groups)
 
 

@@ -43,12 +43,11 @@ class Batch:
         return self if (self.time[:-1] <= self.time[1:]).all() else self[np.argsort(self.time, kind="stable")]
 
     def state(self) -> State:
-        """It shares its arrays, which nothing changes."""
-        codes = {"time": self.time, "entity": self.entity, "event": self.event}
+        codes = {"time": self.time.copy(), "entity": self.entity.copy(), "event": self.event.copy()}
         return codes | {
             "entities": packed(self.entities),
             "events": packed(self.events),
-            "readings": [*self.readings.items()],
+            "readings": [(name, values.copy()) for name, values in self.readings.items()],
         }
 
     @classmethod

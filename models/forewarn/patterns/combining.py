@@ -4,7 +4,7 @@ from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from forewarn.patterns.language import Pattern
-from forewarn.patterns.model import Model, Wish
+from forewarn.patterns.model import CIRCUMSTANCES, Model, Wish
 from forewarn.patterns.wording import distinct_name
 
 _SPANS = "horizon", "lead", "quiet"
@@ -59,7 +59,8 @@ def still_wanted(learned: Model, wishes: Sequence[Wish], given: Model) -> Model:
     for wish in wishes:
         own, written = (model.all_targets.get(wish.event) for model in (learned, given))
         if own and all(getattr(own, span) == getattr(wish.settled(written, own.horizon), span) for span in _SPANS):
-            targets.append(own.model_copy(update={"averted_by": wish.settled(written, own.horizon).averted_by}))
+            settled = wish.settled(written, own.horizon)
+            targets.append(own.model_copy(update={key: getattr(settled, key) for key in CIRCUMSTANCES}))
     events = [target.event for target in targets]
     kept = only(learned, lambda pattern: bool(pattern.predicts and pattern.predicts.event in events))
     return Model.parse(kept.to_plain() | {"targets": [target.to_plain() for target in targets]})

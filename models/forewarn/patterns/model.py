@@ -33,6 +33,9 @@ WHOLE_PLANT = "(all)"
 
 _AVERTED_PREFIX = "averted: "
 
+# The keys of a target that can change without making what was learned for it void.
+CIRCUMSTANCES = "averted_by", "logged_within"
+
 RecallWeight = Annotated[float, Field(ge=0.01, le=100)]
 Budget = Annotated[float, Field(ge=0)]
 
@@ -46,6 +49,7 @@ class Target(Section):
     """An event to warn of, at most `horizon` and at least `lead` ahead. One after `quiet` without any is an onset.
 
     Learning weighs recall `recall_weight` times as much as precision, and keeps within `false_alarms_a_day`.
+    One that is logged by hand is on record only after `logged_within`.
     """
 
     event: Name
@@ -53,6 +57,7 @@ class Target(Section):
     lead: Duration = 0
     quiet: Duration
     averted_by: NameList = ()
+    logged_within: Duration | None = None
     recall_weight: RecallWeight | None = None
     false_alarms_a_day: Budget | None = None
 
@@ -83,6 +88,7 @@ class Wish(Section):
     lead: Duration | None = None
     quiet: Duration | None = None
     averted_by: NameList = ()
+    logged_within: Duration | None = None
     recall_weight: RecallWeight | None = None
     false_alarms_a_day: Budget | None = None
 
