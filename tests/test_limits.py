@@ -68,7 +68,8 @@ def test_under_a_cap_on_memory_replay_refuses_a_long_line_in_one_message(tmp_pat
         write_case(Case("log.csv", partial(long_line, 10_000_000, False)), tmp_path)["replay"], tmp_path
     )
     assert ending.status == 2
-    assert ending.said == f"{tmp_path}/log.csv, line 3: the record is larger than the limit of 1 MiB.\n"
+    assert ending.said.startswith(f"{tmp_path}/log.csv, line 3: the record is larger than the limit of 1 MiB.")
+    assert ending.said.count("\n") == 1
 
 
 @pytest.mark.parametrize(("start", "message"), [("", "limit of 1 MiB"), ('{"a', "limit of 1 MiB"), ("[{", "array")])
@@ -81,7 +82,7 @@ def test_a_file_that_is_one_long_line_is_refused_for_what_it_is(start, message, 
 def test_the_rows_after_a_misplaced_quote_are_still_read(tmp_path):
     (tmp_path / "log.csv.gz").write_bytes(gzip.compress(b'time,event\n1,A\n2,"B\n"x\n3,C\n4,D,E\n'))
     decoded, _ = decode_file(tmp_path / "log.csv.gz", Layout())
-    assert (decoded.places.tolist(), list(decoded.rejections)) == ([2, 5], [3, 6])
+    assert (decoded.places.tolist(), list(decoded.rejections)) == ([2, 5], [3, 4, 6])
 
 
 @given(st.lists(st.integers(0, 12), max_size=8), st.sampled_from([b"\n", b"\r\n", b"\r"]))

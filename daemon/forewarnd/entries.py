@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from copy import deepcopy
 from typing import NamedTuple, TypeVar
 
 import numpy as np
@@ -26,7 +25,7 @@ class Entries(NamedTuple):
 
 class WaitingEntries:
     def __init__(self, state: State | None = None) -> None:
-        self._waiting = Batch.restore(deepcopy(state)) if state else Batch.concatenate([])
+        self._waiting = Batch.restore(state) if state else Batch.concatenate([])
 
     def __len__(self) -> int:
         return len(self._waiting)
@@ -47,7 +46,7 @@ class WaitingEntries:
         return waiting[is_due]
 
     def state(self) -> State:
-        return deepcopy(self._waiting.state())
+        return self._waiting.state()
 
 
 def beyond(items: Sequence[_Item], known: Counter[_Item]) -> Bools:

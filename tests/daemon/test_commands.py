@@ -122,6 +122,17 @@ def test_the_demo_shows_warnings_coming_true():
     assert result.stdout.count("  firing  ") == warnings >= hits > warnings / 2
 
 
+def test_the_tour_shows_what_each_setting_changes():
+    told = forewarn("demo", "--tour").stdout
+    assert re.search(r"Without it, learned: .*control\.local.*\n  With it, learned: (?!.*control).*pressure", told)
+    assert re.search(r"and 0 averted\n.* and [1-9]\d* averted", told)
+    assert re.search(r"come: 0 hits.*\n.*come: [1-9]\d* hits", told)
+    assert "paging nobody: seal.dripping" in told
+    assert "station: pump-11/pump.trip" in told
+    assert re.search(r"To delivery, .* high \(\w+\.high\)|To delivery, .* hot \(bearing\.hot\)", told)
+    assert re.search(r"about: pump-11, .*pump-18\n  With it, alerts about: \(source gateway\)\n", told)
+
+
 @pytest.mark.parametrize(
     ("options", "patterns"),
     [

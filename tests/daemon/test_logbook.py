@@ -23,9 +23,9 @@ HEADER = "time,entity,event\n"
 class Plant:
     """It is restarted at every step."""
 
-    def __init__(self, name="(all)"):
-        self.name, self.lines = name, []
-        self.shard = Shard(MODEL, 0, MINUTE, None, name, has_logbook=True)
+    def __init__(self, name="(all)", model=MODEL):
+        self.name, self.model, self.lines = name, model, []
+        self.shard = Shard(model, 0, MINUTE, None, name, has_logbook=True)
 
     def step(self, stream="", added="", struck=""):
         batch, entries = batch_of(stream), Entries(batch_of(added), batch_of(added), batch_of(struck))
@@ -33,8 +33,8 @@ class Plant:
         result = self.shard.take(Poll({"x": True}, decoded, {"x": len(batch)}, entries=(entries,)), 999 * DAY, 0)
         assert not result.late
         self.lines += result.lines
-        self.shard = Shard(MODEL, 0, MINUTE, stored(self.shard.state()), self.name, has_logbook=True)
-        [self.card] = self.shard.ledger.figures(MODEL)["targets"]
+        self.shard = Shard(self.model, 0, MINUTE, stored(self.shard.state()), self.name, has_logbook=True)
+        [self.card] = self.shard.ledger.figures(self.model)["targets"]
         return self.card["hits"], self.card["false_alarms"], self.card["misses"]
 
 
@@ -55,6 +55,45 @@ def test_late_entries_correct_the_score_and_striking_them_out_undoes_it(added, s
     assert plant.step("x@0 A@10 x@500 x@501") == (0, 1, 0)
     assert plant.step(added=added) == score
     assert plant.step(struck=added) == (0, 1, 0)
+
+
+def test_a_late_entry_corrects_a_shadow_pattern_on_its_own_card():
+    shadow = chain("B", name="hunch", predicts={"event": "F"}, notify=False)
+    plant = Plant(model=model_of(chain("A", name="real", predicts={"event": "F"}), shadow, targets=[TARGET]))
+
+    def patterns():
+        cards = plant.shard.ledger.figures(plant.model)["patterns"]
+        return {card["pattern"]: (card["hits"], card["false_alarms"]) for card in cards}
+
+    assert plant.step("x@0 A@10 B@10 B@300 x@900 x@901") == (0, 1, 0)
+    assert plant.step(added="F@50 F@350") == (1, 0, 1)
+    assert (patterns(), plant.card["provisional"]["hits"]) == ({"real": (1, 0), "hunch": (2, 0)}, 1)
+    assert plant.step(struck="F@50 F@350") == (0, 1, 0)
+    assert patterns() == {"real": (0, 1), "hunch": (0, 2)}
+
+
+@pytest.mark.parametrize(
+    "suspend", [{"from": "local", "until": "remote"}, {"start": "1970-01-01T00:03:20", "end": "1970-01-01T00:06:40"}]
+)
+def test_a_failure_in_suspended_time_is_no_miss_however_it_comes(suspend):
+    plant = Plant(model=model_of(chain("A", predicts={"event": "F"}), targets=[TARGET], suspend=[suspend]))
+    assert plant.step("x@0 A@10 local@200 F@210 remote@400 local@800 remote@810 x@900 x@901") == (0, 1, 0)
+    assert plant.step(added="F@50 F@350") == (1, 0, 0)
+    assert plant.step(added="F@600") == (1, 0, 1)
+
+
+def test_an_averted_alert_stays_unscored_when_entries_come():
+    plant = Plant(model=model_of(chain("A", predicts={"event": "F"}), targets=[TARGET | {"averted_by": "fix"}]))
+    assert plant.step("x@0 A@10 fix@20 x@900 x@901") == (0, 0, 0)
+    assert plant.step(added="F@50") == (0, 0, 1)
+
+
+def test_learn_keeps_how_late_a_configured_target_is_logged(tmp_path):
+    (tmp_path / "in.csv").write_text(HEADER + "0,p,A\n10,p,F\n5000,p,A\n5010,p,F\n9000,p,x\n")
+    config = configure(tmp_path, {"file": {"path": "in.csv"}}, targets=[TARGET])
+    result = forewarn("learn", tmp_path / "in.csv", "--config", config, "--unproven", "--out", tmp_path / "out.yaml")
+    assert result.returncode == 0, result.stderr
+    assert "logged_within: 3d" in (tmp_path / "out.yaml").read_text()
 
 
 def test_a_late_entry_counts_while_its_alert_is_still_open():

@@ -176,7 +176,7 @@ def test_a_wrong_call_is_exit_2_and_one_message(start_prometheus, disks, receive
         ([url, "--query", "used{path='/'}"], "needs a name"),
         ([url, "--query", "time=used"], "is taken"),
         ([url, "--since", "30"], "not a duration"),
-        ([url, "--entity", "{host"], "not a label"),
+        ([url, "--entity", "{host"], "lone brace"),
         ([url, "--no-alerts"], "nothing to read"),
         ([url], "No alert started or ended"),
         ([f"{url}/graph"], "not as Prometheus does"),

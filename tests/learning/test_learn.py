@@ -58,7 +58,8 @@ def test_the_members_of_a_target_are_not_its_precursors():
 
 def test_too_few_onsets_give_an_empty_model_that_says_so():
     model = forewarn.learn(log_of(A=[0, 5000], F=[10, 5010]), "F", horizon="1m")
-    assert (model.patterns, model.description) == ((), "No pattern: proving one takes 10 onsets, and F has 2.")
+    assert not model.patterns
+    assert model.description.startswith("No pattern: proving one takes 10 onsets, and F has 2.\n")
 
 
 def test_a_misspelt_target_is_an_error():

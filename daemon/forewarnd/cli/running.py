@@ -17,11 +17,20 @@ ConfigFile = Annotated[Path, typer.Argument(metavar="CONFIG", help="The configur
 _log = logging.getLogger(__name__)
 
 
-def demo(end: Annotated[bool, typer.Option("--exit", help="End when the simulation does.")] = False) -> None:
+def demo(
+    end: Annotated[bool, typer.Option("--exit", help="End when the simulation does.")] = False,
+    tour: Annotated[
+        bool, typer.Option("--tour", help="Show maintenance, prevention, logbooks and a real plant's other troubles.")
+    ] = False,
+) -> None:
     """Simulate a plant, learn from its past, and watch warnings come true."""
     from forewarnd.demo.show import demonstrate
+    from forewarnd.demo.tour import show_tour
 
-    demonstrate(keep_running=not end)
+    if tour:
+        show_tour()
+    else:
+        demonstrate(keep_running=not end)
 
 
 def check(path: ConfigFile, as_json: Json = False) -> None:

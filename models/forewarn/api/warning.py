@@ -53,6 +53,7 @@ def learn(
     lead: Span | None = None,
     quiet: Span | None = None,
     averted_by: str | Sequence[str] = (),
+    logged_within: Span | None = None,
     groups: Mapping[str, Sequence[str]] | None = None,
     suspend: Suspending = (),
     ignore: str | Sequence[str] = (),
@@ -66,9 +67,8 @@ def learn(
 ) -> Model:
     """Learn patterns that warn of `target`. The description says how they did on unseen time, or why there is none."""
     aims = {"recall_weight": recall_weight, "false_alarms_a_day": false_alarms_a_day}
-    wish = Wish.parse(
-        {"event": str(target), "horizon": horizon, "lead": lead, "quiet": quiet, "averted_by": averted_by} | aims
-    )
+    spans = {"horizon": horizon, "lead": lead, "quiet": quiet, "logged_within": logged_within}
+    wish = Wish.parse({"event": str(target), "averted_by": averted_by} | spans | aims)
     base = with_maintenance(base_model(columns, groups), suspend, ignore)
     log = with_events(read_with_readings(data, columns, base, readings))
     replaying.warn_of_unseen_names(log, base)

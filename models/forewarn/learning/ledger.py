@@ -8,20 +8,22 @@ Invariants:
 """
 
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from forewarn.arrays import State
+from forewarn.arrays import State, places_in
 from forewarn.durations import DAY, FOREVER, NEVER, SECOND
 from forewarn.learning.scorecards import NOTICES_KEPT, Scorecards
 from forewarn.observations.batch import Batch
 from forewarn.observations.times import parse_time
 from forewarn.patterns.lines import Line, Outcome
 from forewarn.patterns.model import Model, Target
+from forewarn.patterns.suspensions import Suspensions
+from forewarn.patterns.whole_log import is_any_of
 
 _KEPT_FOR = 30 * DAY
 _MOST_KEPT = 50_000
@@ -39,27 +41,38 @@ class _Alert(NamedTuple):
 
 
 class _Result(NamedTuple):
-    """`kind` is one of `_COUNTS`. A miss has no pattern, and only a hit has a notice."""
+    """`kind` is one of `_COUNTS`. A miss has no pattern, only a hit has a notice, and a shadow's is its own."""
 
     time: int
     kind: str
     pattern: str = ""
     notice: int = 0
+    is_shadow: bool = False
 
 
 @dataclass
 class _Account:
-    """Of one target on one entity. `alerts` are by opening time, and `events` counts the target's events by time."""
+    """Of one target on one entity. `events` counts the target's events by time.
 
-    alerts: dict[int, _Alert] = field(default_factory=dict)
+    `alerts` are by opening time and the name of the shadow pattern, which is empty for the target's own.
+    """
+
+    alerts: dict[tuple[int, str], _Alert] = field(default_factory=dict)
     onsets: set[int] = field(default_factory=set)
     events: Counter[int] = field(default_factory=Counter)
     is_amended: bool = False
     correction: Counter[_Result] = field(default_factory=Counter)
+    suspended: set[int] = field(default_factory=set)
 
-    def results(self, onsets: Iterable[int], lead: int) -> Iterator[_Result]:
+    def results(self, onsets: Collection[int], lead: int) -> Iterator[_Result]:
+        yield from self._results_of("", onsets, lead)
+        for shadow in sorted({shadow for _, shadow in self.alerts if shadow}):
+            own = self._results_of(shadow, onsets, lead)
+            yield from (result._replace(is_shadow=True) for result in own if result.pattern)
+
+    def _results_of(self, shadow: str, onsets: Collection[int], lead: int) -> Iterator[_Result]:
         left = sorted(onsets, reverse=True)
-        for opened, (pattern, end, status) in sorted(self.alerts.items()):
+        for (opened, _), (pattern, end, status) in sorted(each for each in self.alerts.items() if each[0][1] == shadow):
             while left and left[-1] < opened:
                 yield _Result(left.pop(), "misses")
             if not left or left[-1] > end:
@@ -74,13 +87,14 @@ class _Account:
         if not self.is_amended:
             return list(self.onsets)
         times = sorted(time for time, count in self.events.items() if count > 0 and time <= now)
+        times = [time for time in times if time not in self.suspended]
         return [time for before, time in pairwise([NEVER, *times]) if time - before >= quiet and time >= start]
 
     def times(self) -> list[int]:
         return [*(alert.end for alert in self.alerts.values()), *self.events]
 
     def forget_before(self, floor: int, quiet: int) -> None:
-        self.alerts = {opened: alert for opened, alert in self.alerts.items() if alert.end >= floor}
+        self.alerts = {key: alert for key, alert in self.alerts.items() if alert.end >= floor}
         self.onsets = {time for time in self.onsets if time >= floor - quiet}
         self.events = Counter({time: count for time, count in self.events.items() if time >= floor - quiet})
 
@@ -96,6 +110,8 @@ class Ledger:
         self._cards, self._has_logbook = cards, has_logbook
         self._accounts: dict[tuple[str, str], _Account] = {}
         self._changed: set[tuple[str, str]] = set()
+        # By entity, the events that start or end suspended time: the engine remembers only the latest span.
+        self._marks: dict[str, list[tuple[int, str]]] = {}
         # Before the ledger's start or the stream's, nothing was being watched, so no failure was missed.
         self._start = self._floor = self._now = start
         self._first_observation = FOREVER if start == NEVER else start
@@ -111,6 +127,11 @@ class Ledger:
         self._first_observation = int(batch.time.min(initial=self._first_observation))
         for key, time in self._events_in(batch, model):
             self._account(key).events[time] += 1
+        if model.suspend and len(batch) and self._targets(model):
+            names = [name for rule in model.suspend for name in (*rule.source, *rule.until)]
+            marks = batch[is_any_of(batch, model.events_like(names, batch.events))]
+            for time, entity, event in zip(marks.time.tolist(), marks.entity, marks.event, strict=True):
+                self._marks.setdefault(marks.entities[entity], []).append((time, marks.events[event]))
 
     def amend(self, entries: Batch, model: Model, by: int) -> None:
         """Entries of a logbook that have come (`by` 1), whether or not the engine took them, or have gone (-1)."""
@@ -124,7 +145,7 @@ class Ledger:
         """After the cards have taken the same."""
         self._now = now
         if not (targets := self._targets(model)):
-            self._accounts.clear()
+            self._accounts, self._marks = {}, {}
             self._start = self._floor = now
             return
         ends = outcome.ends() if lines else {}
@@ -141,6 +162,7 @@ class Ledger:
         changed, self._changed = self._changed, set()
         for key in sorted(changed):
             if key[0] in targets and key in self._accounts and (account := self._accounts[key]).is_amended:
+                account.suspended = self._suspended_among([*account.events], key[1], model)
                 self._correct(account, targets[key[0]])
                 self._changed.update([key] * (max(account.events, default=NEVER) > now))
         span = min(target.logged_within or _KEPT_FOR for target in targets.values())
@@ -154,7 +176,8 @@ class Ledger:
             if (target := targets.get(name)) and target.logged_within:
                 for result in self._results(account, target):
                     if result.time > self._now - target.logged_within:
-                        counts.update([("target", name, result.kind), ("pattern", result.pattern, result.kind)])
+                        counts["target", name, result.kind] += not result.is_shadow
+                        counts["pattern", result.pattern, result.kind] += 1
         for kind, own in (("target", _COUNTS), ("pattern", _COUNTS[:2])):
             for card in figures[f"{kind}s"]:
                 card["provisional"] = {count: counts[kind, card[kind], count] for count in own}
@@ -172,16 +195,23 @@ class Ledger:
             ]
             for key, own in self._accounts.items()
         ]
-        times = {"start": self._start, "floor": self._floor, "now": self._now, "settled": [*self._settled.items()]}
+        times: State = {
+            "start": self._start,
+            "floor": self._floor,
+            "now": self._now,
+            "settled": [*self._settled.items()],
+        }
+        times["marks"] = [(entity, [*marks]) for entity, marks in self._marks.items()]
         return times | {"first": self._first_observation, "accounts": accounts, "withdrawn": [*self.withdrawn.items()]}
 
     def restore(self, state: State) -> None:
         self._start, self._floor, self._now = state["start"], state["floor"], state["now"]
         self._first_observation, self._settled = state["first"], dict(state["settled"])
         self.withdrawn = Counter({(kind, name, count): taken for (kind, name, count), taken in state["withdrawn"]})
+        self._marks = {entity: [(time, name) for time, name in marks] for entity, marks in state["marks"]}
         for target, entity, alerts, onsets, events, is_amended, correction in state["accounts"]:
             self._accounts[target, entity] = _Account(
-                {opened: _Alert(*alert) for opened, alert in alerts},
+                {(opened, shadow): _Alert(*alert) for (opened, shadow), alert in alerts},
                 set(onsets),
                 Counter(dict(events)),
                 is_amended,
@@ -205,12 +235,22 @@ class Ledger:
                     yield (target, batch.entities[entity]), time
 
     def _note_line(self, line: Line, end: int) -> None:
-        alerts, opened = self._account((line["target"], line["entity"])).alerts, parse_time(line["opened"])
+        alerts = self._account((line["target"], line["entity"])).alerts
+        key = parse_time(line["opened"]), "" if line.get("notify", True) else line["pattern"]
         if line["status"] != "firing":
             # Should its onset be struck out, a confirmed alert has its whole window again.
-            whole = alerts[opened].end if line["status"] == "confirmed" and opened in alerts else FOREVER
+            whole = alerts[key].end if line["status"] == "confirmed" and key in alerts else FOREVER
             end = whole if whole < FOREVER else parse_time(line["time"])
-        alerts[opened] = _Alert(line["pattern"], end, line["status"])
+        alerts[key] = _Alert(line["pattern"], end, line["status"])
+
+    def _suspended_among(self, times: list[int], entity: str, model: Model) -> set[int]:
+        if not model.suspend:
+            return set()
+        marks = sorted(self._marks.get(entity, ()))
+        at, names = np.array([time for time, _ in marks], np.int64), [name for _, name in marks]
+        events, asked = sorted({*names}), np.array(times, np.int64)
+        spans = Suspensions.of(Batch(at, np.zeros_like(at), places_in(names, events), [entity], events), model)
+        return set(asked[spans.cover(np.zeros_like(asked), asked)].tolist()) if spans else set()
 
     def _results(self, account: _Account, target: Target) -> Iterator[_Result]:
         return account.results(account.true_onsets(target.quiet, self._watched_from, self._now), target.lead)
@@ -225,7 +265,7 @@ class Ledger:
         change = account.correction.copy()
         change.subtract(before)
         for result, by in change.items():
-            cards = {("target", target.event): self._cards.targets[target.event]}
+            cards = {} if result.is_shadow else {("target", target.event): self._cards.targets[target.event]}
             cards |= {("pattern", result.pattern): self._cards.patterns[result.pattern]} if result.pattern else {}
             for (kind, name), card in cards.items() if by else ():
                 setattr(card, result.kind, getattr(card, result.kind) + by)
@@ -242,6 +282,9 @@ class Ledger:
         times = sorted(time for account in self._accounts.values() for time in account.times())
         crowded = min(times[-_MOST_KEPT], self._now) if len(times) > _MOST_KEPT else NEVER
         self._floor = max(self._floor, self._now - kept_for, crowded)
+        oldest = self._floor - _KEPT_FOR
+        recent = ((entity, [mark for mark in marks if mark[0] >= oldest]) for entity, marks in self._marks.items())
+        self._marks = {entity: marks for entity, marks in recent if marks}
         for target in targets.values():
             if target.logged_within:
                 self._settle(target, max(self._now - target.logged_within, self._floor))
@@ -259,7 +302,7 @@ class Ledger:
         self._settled[target.event] = max(since, until)
         accounts = (account for (name, _), account in self._accounts.items() if name == target.event)
         results = (result for account in accounts for result in self._results(account, target))
-        for result in sorted(result for result in results if since < result.time <= until):
+        for result in sorted(result for result in results if since < result.time <= until and not result.is_shadow):
             if result.pattern:
                 self._cards.outcomes.add(f"the precision of {result.pattern}", result.kind == "hits")
             if result.kind != "false_alarms":

@@ -53,7 +53,8 @@ class Batch:
     @classmethod
     def restore(cls, state: State) -> Self:
         names = unpacked(state["entities"]), unpacked(state["events"])
-        return cls(state["time"], state["entity"], state["event"], *names, dict(state["readings"]))
+        readings = {name: values.copy() for name, values in state["readings"]}
+        return cls(state["time"].copy(), state["entity"].copy(), state["event"].copy(), *names, readings)
 
     def compact(self) -> Self:
         """Without the names that no row has."""
