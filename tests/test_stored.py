@@ -33,3 +33,15 @@ def test_a_daemon_goes_on_from_history_versions_scorecards_and_signals_of_format
     story = [(line["entity"], line["status"], line["pattern"]) for line in alerts_in(folder / "state")[3:]]
     assert story == [("p2", "confirmed", "A > F"), ("p0", "firing", "hot"), ("p3", "firing", "A > F")]
     assert len(read_files([folder / "state/history"])) == len(read_files([folder / "in.csv"]))
+
+
+def test_a_daemon_goes_on_from_a_snapshot_of_format_2_with_its_journal_logbook_and_suspended_time(tmp_path):
+    folder = shutil.copytree(STORED / "snapshot-2", tmp_path / "plant")
+    (folder / "book.csv").write_text("time,entity,event\n1700000600,expired,F\n1700000600,shadow,F\n")
+    with (folder / "in.csv").open("a") as file:
+        file.write("1700010200,suspended,C,\n1700010300,partial,B,\n1700010400,open,F,\n1700010500,other,x,\n")
+    with Running(folder / "forewarn.yaml") as daemon:
+        wait_until(lambda: daemon.metric("target_hits_total") == 2 and len(alerts_in(folder)) >= 7)
+        assert daemon.metric("target_misses_total") == 1
+    story = [(line["entity"], line["status"]) for line in alerts_in(folder)[4:]]
+    assert story == [("open", "firing"), ("partial", "firing"), ("open", "confirmed")]

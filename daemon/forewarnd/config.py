@@ -289,12 +289,14 @@ class Config(Section):
         return next((name for name, each in self.sources.items() if each.http), None)
 
     def fields_of(self, source: Input) -> Fields:
-        return self.fields.under(source.fields) if source.fields else self.fields
+        # A logbook pages nobody, and seldom has the stream's columns for routing.
+        common = self.fields.model_copy(update={"labels": {}, "title": None}) if source.labels else self.fields
+        return common.under(source.fields) if source.fields else common
 
     @cached_property
     def all_fields(self) -> Fields:
         """One mapping for all sources, with that of each under `for`."""
-        if len(self.source) == 1 or not any(each.fields for each in self.source):
+        if len(self.source) == 1 or not any(each.fields or each.labels for each in self.source):
             return self.fields_of(self.source[0])
         files: dict[str, Fields] = {}
         others = dict(self.fields.exceptions)
