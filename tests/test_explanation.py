@@ -43,3 +43,10 @@ def test_the_explanation_agrees_with_the_replay(model, rows, at):
     matched = {line["pattern"] for line in match_lines(model, rows, until=at) if second(line["time"]) == at}
     for line in explain(batch_of(rows).in_time_order(), model, "p1", at * SECOND):
         assert line["matched"] == line["reason"].startswith("Matched now") == (line["pattern"] in matched)
+
+
+@pytest.mark.parametrize("log", ["B@1", "A@1 B@2", "A@1 B@10"])
+def test_an_event_is_told_by_its_title(log):
+    model = model_of(chain("A", "B", delay=("0s", "2s")), titles={"A": "Seal leak"})
+    [line] = explain(batch_of(log), model, "p1", 10 * SECOND)
+    assert "'Seal leak (A)'" in line["reason"]

@@ -1,5 +1,6 @@
 """Say, in plain words, why each pattern did or did not match an entity at a time."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 import numpy as np
@@ -24,6 +25,7 @@ from forewarn.patterns.whole_log import is_event, outside, prepare
 from forewarn.replaying import drive, up_to
 from forewarn.sequences.constraints import is_inside
 from forewarn.sequences.settings import describe
+from forewarn.titles import titled
 
 
 @dataclass(frozen=True)
@@ -101,7 +103,7 @@ def _latest_occurrences(
     verdicts = zip(
         latest, recogniser.failed_counts(latest).tolist(), recogniser.conditions.in_hours(latest), strict=True
     )
-    occurrences = {}
+    occurrences, titles = {}, plan.model.titles
     for row, (failed, count), in_hours in verdicts:
         pattern, obstacle = plan.patterns[row[RULE]], None
         resumed = int(suspensions.last_end(row[[ENTITY]], row[[TIME]])[0]) if suspensions else NEVER
@@ -110,11 +112,11 @@ def _latest_occurrences(
         elif failed == len(pattern.require):
             obstacle = "its run ended during the wait"
         elif failed >= 0:
-            obstacle = _failed_count(pattern.require[failed], count, max(first_observation, resumed))
+            obstacle = _failed_count(pattern.require[failed], count, max(first_observation, resumed), titles)
         elif pattern.hours and not in_hours:
             start, end = map(format_time_of_day, pattern.hours)
             obstacle = f"that is outside its hours, {start} to {end} in {plan.model.timezone}"
-        occurrences[int(row[RULE])] = _Occurrence(int(row[TIME]), _steps(pattern, row, own), obstacle)
+        occurrences[int(row[RULE])] = _Occurrence(int(row[TIME]), _steps(pattern, row, own, titles), obstacle)
     return occurrences
 
 
@@ -143,7 +145,7 @@ def _why_incomplete(pattern: Pattern, own: Batch, model: Model, at: int, since: 
         free = np.setdiff1d(np.flatnonzero(is_event(own, event, model)), list(rows.values()))
         if not len(free):
             further = "further " * (event in map(pattern.steps.get, rows))
-            return f"Step {step} has no {further}{quoted(event)}{in_run} up to {format_time(at)}."
+            return f"Step {step} has no {further}{_shown(event, model.titles)}{in_run} up to {format_time(at)}."
         rows[step] = int(free[-1])
     times = own.time[list(rows.values())]
     if since is not None and times.max() <= since:
@@ -151,9 +153,8 @@ def _why_incomplete(pattern: Pattern, own: Batch, model: Model, at: int, since: 
     faults = []
     for each in pattern.constraints:
         before, after = rows[each.source], rows[each.to]
-        pair = (
-            f"from {quoted(pattern.steps[each.source])} ({each.source}) to {quoted(pattern.steps[each.to])} ({each.to})"
-        )
+        first, second = (_shown(pattern.steps[step], model.titles) for step in (each.source, each.to))
+        pair = f"from {first} ({each.source}) to {second} ({each.to})"
         if not _inside(delay := int(own.time[after] - own.time[before]), *each.delay):
             wanted = _bounds(*(None if bound is None else format_duration(bound) for bound in each.delay))
             faults.append(f"the delay {pair} is {describe_duration(delay)}, and must be {wanted}")
@@ -189,19 +190,23 @@ def _score_so_far(score: Score, own: Batch, model: Model, at: int) -> str:
     return f"In this run {quoted(score.event)} scores {total:g}, and fires at {score.at_least:g}: {parts}."
 
 
-def _failed_count(required: Requirement, count: int, first_observation: int) -> str:
-    span = (
-        f"since {quoted(required.since)}" if required.last is None else f"in the last {format_duration(required.last)}"
-    )
-    needs = f"it requires {_bounds(required.at_least, required.at_most)} of {quoted(required.event)} {span}"
+def _failed_count(required: Requirement, count: int, first_observation: int, titles: Mapping[str, str]) -> str:
+    event, since = (_shown(name or "", titles) for name in (required.event, required.since))
+    span = f"since {since}" if required.last is None else f"in the last {format_duration(required.last)}"
+    needs = f"it requires {_bounds(required.at_least, required.at_most)} of {event} {span}"
     if count == NOT_COVERED:
         return f"{needs}, and the record does not cover that span: it begins at {format_time(first_observation)}"
     return f"{needs}, and there {'was' if count == 1 else 'were'} {count}"
 
 
-def _steps(pattern: Pattern, row: Ints, own: Batch) -> str:
+def _steps(pattern: Pattern, row: Ints, own: Batch, titles: Mapping[str, str]) -> str:
     evidence = sorted(row[EVIDENCE:].reshape(-1, 2)[: len(pattern.steps)].tolist())
-    return ", ".join(f"{quoted(own.events[event])} at {format_time(time)}" for time, event in evidence)
+    return ", ".join(f"{_shown(own.events[event], titles)} at {format_time(time)}" for time, event in evidence)
+
+
+def _shown(event: str, titles: Mapping[str, str]) -> str:
+    # Room for the code, which comes after its title.
+    return quoted(titled(event, titles), longest=200)
 
 
 def _inside(value: float, low: float | None, high: float | None) -> bool:

@@ -197,7 +197,8 @@ def explain(
     **columns: Any,
 ) -> None:
     """Say why each pattern did or did not match."""
-    rows = rows_of(forewarn.explain(files, _needed(_model_of(model, config)), subject, at, **columns))
+    titles = config.load_titles() if config else None
+    rows = rows_of(forewarn.explain(files, _needed(_model_of(model, config)), subject, at, titles=titles, **columns))
     if as_json:
         print_json(rows)
         return

@@ -195,12 +195,21 @@ def backtest(
     return frame
 
 
-def explain(data: Data, model: Model | File, subject: str, at: Time, **columns: Unpack[Columns]) -> pd.DataFrame:
+def explain(
+    data: Data,
+    model: Model | File,
+    subject: str,
+    at: Time,
+    *,
+    titles: Mapping[str, str] | None = None,
+    **columns: Unpack[Columns],
+) -> pd.DataFrame:
     """A row for each pattern: whether it matched the entity `subject` at that time, and why."""
     log, model = _read_for(data, model, columns)
     subject = str(subject)
     if subject not in log.entities or not len(log):
         raise InputError(f"The input has no entity {quoted(subject)}. {suggestion(subject, log.entities)}")
+    model = model.model_copy(update={"titles": {**model.titles, **log.notes.titles, **(titles or {})}})
     lines = explanation.explain(log, model, subject, parse_time(at, zone_of(columns, model)))
     return pd.DataFrame(lines, columns=["pattern", "matched", "last_match", "alert_since", "reason"])
 
