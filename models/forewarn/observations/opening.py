@@ -158,7 +158,8 @@ def _encoding_of(text: bytes) -> str:
         # Times and numbers say nothing about the language.
         cells = (cell for cell in re.split(rb'[,;\t"\r\n]', text) if not cell.isascii())
         text = b" ".join(dict.fromkeys(cells))
-    return str(chardet.detect(text, include_encodings=candidates)["encoding"] or "utf-8").lower()
+    found = chardet.detect(text, include_encodings=candidates, no_match_encoding=None)["encoding"]
+    return (found or "utf-8").lower()
 
 
 def _text_of(cell: object) -> str:
