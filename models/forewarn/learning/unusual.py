@@ -111,7 +111,7 @@ def with_leads(model: Model, unusual: Unusual, as_patterns: bool) -> Model:
             "notify": False,
         }
     if every and not as_patterns:
-        lines.append("--unproven writes these as patterns that keep a score and page nobody.")
+        lines.append("`learn --unproven` writes these as patterns that keep a score and page nobody.")
     signals = [signal.to_plain() for signal in unusual.signals if signal.events[1] in events]
     content = {"description": "\n".join(lines), "targets": [target.to_plain()], "signals": signals}
     return Model.parse(model.to_plain() | content | {"patterns": list(patterns.values())})
