@@ -129,19 +129,15 @@ class Trial:
     @contextlib.contextmanager
     def feeding_live(self) -> Iterator[None]:
         """By the wall clock, with one record in ten too late for a short `lateness`."""
-        done, rng = threading.Event(), np.random.default_rng(self.random.randrange(1 << 30))
+        rng = np.random.default_rng(self.random.randrange(1 << 30))
 
-        def feed() -> None:
+        def feed(done: threading.Event) -> None:
             while not done.wait(0.05):
                 delays = np.where(rng.random(200) < 0.1, rng.random(200), 0)
                 self.feed(_rows(rng, (time.time() - delays).round(3)))
 
-        (feeder := threading.Thread(target=feed)).start()
-        try:
+        with _meanwhile(feed):
             yield
-        finally:
-            done.set()
-            feeder.join()
 
     def holders(self) -> dict[int, Running]:
         """By shard, where it is being read."""
@@ -350,9 +346,8 @@ def _no_room(trial: Trial) -> Iterator[None]:
         for instance in trial.instances:
             resource.prlimit(instance.pid, resource.RLIMIT_FSIZE, (resource.RLIM_INFINITY, resource.RLIM_INFINITY))
         return
-    done = threading.Event()
 
-    def keep_full() -> None:
+    def keep_full(done: threading.Event) -> None:
         with (trial.kept / "ballast").open("wb", buffering=0) as ballast:
             while not done.is_set():
                 try:
@@ -360,13 +355,23 @@ def _no_room(trial: Trial) -> Iterator[None]:
                 except OSError:
                     done.wait(0.01)
 
-    (filler := threading.Thread(target=keep_full)).start()
+    try:
+        with _meanwhile(keep_full):
+            yield
+    finally:
+        (trial.kept / "ballast").unlink()
+
+
+@contextlib.contextmanager
+def _meanwhile(work: Callable[[threading.Event], None]) -> Iterator[None]:
+    """In another thread, which is to return once its event is set."""
+    done = threading.Event()
+    (worker := threading.Thread(target=work, args=(done,))).start()
     try:
         yield
     finally:
         done.set()
-        filler.join()
-        (trial.kept / "ballast").unlink()
+        worker.join()
 
 
 def suffer(trial: Trial, faults: list[Fault], rows: int) -> None:
